@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import BUILD, Installation  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def mpi():
+    """The installation under test."""
+    return Installation(Path(os.environ.get("MINIMPI_PREFIX", BUILD / "stage")))
+
+
+def pytest_unconfigure(config):
+    """Ends the output with one plain line of totals."""
+    if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+        passed, failed, errors, skipped = (
+            len(reporter.stats.get(outcome, [])) for outcome in ("passed", "failed", "error", "skipped")
+        )
+        print(f"{passed} passed, {failed + errors} failed" + (f", {skipped} skipped" if skipped else ""))
