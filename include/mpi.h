@@ -497,6 +497,10 @@ typedef void MPI_T_event_free_cb_function(MPI_T_event_registration registration,
 typedef void MPI_T_event_dropped_cb_function(MPI_Count count, MPI_T_event_registration registration,
                                              int source, MPI_T_cb_safety safety, void *data);
 
+#ifdef __GNUC__
+#pragma GCC visibility push(default)
+#endif
+
 /* Declares a call and its profiling twin, PMPI_. */
 #define MINIMPI_CALL(type, name, ...)                                                                        \
     type name(__VA_ARGS__);                                                                                  \
@@ -1749,6 +1753,10 @@ typedef int MPI_Fint;
 #define MPI_Type_f2c MPI_Type_fromint
 #define MPI_Win_c2f MPI_Win_toint
 #define MPI_Win_f2c MPI_Win_fromint
+
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
 
 #undef MINIMPI_CALL
 #undef MINIMPI_UNSUPPORTED

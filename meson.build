@@ -1,0 +1,28 @@
+project(
+  'minimpi', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2', 'b_lto=true', 'b_lto_threads=2'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64', '-DMINIMPI_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla', '-Wwrite-strings',
+  language: 'c',
+)
+
+# Each folder names its sources. Optional ones add headers to library_deps, never a library to link.
+library_includes = include_directories('include', 'src')
+library_deps = [dependency('threads'), dependency('dl')]
+library_sources = []
+foreach folder : ['util', 'type', 'core', 'shm', 'rdma', 'tcp', 'ofi', 'pmi', 'coll', 'mpi']
+  subdir('src' / folder)
+endforeach
+
+install_headers('include/mpi.h')
+subdir('packaging')
+subdir('tools')
+subdir('examples')
+subdir('bench')

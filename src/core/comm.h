@@ -1,0 +1,39 @@
+/* A communicator as the core and the collectives see it. The MPI layer embeds it in its own record. */
+#ifndef CORE_COMM_H
+#define CORE_COMM_H
+
+#include "util/base.h"
+
+/* A communicator owns LANE_COUNT contexts, so that the program's messages never meet the library's. */
+enum lane { LANE_USER, LANE_COLLECTIVE, LANE_SETUP, LANE_SPARE, LANE_COUNT };
+
+struct comm {
+    uint64_t context; /* a multiple of LANE_COUNT, the same on all members, and never used again */
+    int rank, size;
+    const int *members; /* ranks in the job, by rank in the local group */
+    /* Whom a destination or source names: the remote group of an intercommunicator, else the members again.
+     */
+    int peer_count;
+    const int *peers;
+    bool inter;
+    const char *name; /* for reports; never NULL */
+
+    uint32_t collectives_started;
+    struct coll_state *coll; /* NULL until src/coll needs it */
+
+    size_t references; /* the handle, and each request */
+    void (*destroy)(struct comm *);
+};
+
+static inline void comm_hold(struct comm *comm)
+{
+    comm->references++;
+}
+
+static inline void comm_release(struct comm *comm)
+{
+    if (unlikely(--comm->references == 0))
+        comm->destroy(comm);
+}
+
+#endif

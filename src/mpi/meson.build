@@ -1,0 +1,4 @@
+subdir('p2p')
+subdir('object')
+subdir('type')
+subdir('coll')

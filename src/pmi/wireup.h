@@ -1,0 +1,14 @@
+/* Start-up and shut-down of a job: the launcher, the fingerprint check, and the channels. */
+#ifndef PMI_WIREUP_H
+#define PMI_WIREUP_H
+
+#include "core/job.h"
+
+/* Reads the settings, finds the launcher, compares fingerprints and opens the channels. Returns only if the
+ * job can run. `packet_layouts` describes the core's packets; its digest goes into the fingerprint. */
+const struct job *wire_up(const char *packet_layouts);
+
+/* Waits for every rank to get here, without polling; then closes the channels and leaves the launcher. */
+void wire_down(void);
+
+#endif

@@ -1,0 +1,29 @@
+/* A message's data: so many values of a type at an address, seen as a stream of packed bytes. */
+#ifndef TYPE_BUFFER_H
+#define TYPE_BUFFER_H
+
+#include "type/datatype.h"
+
+struct buffer {
+    char *base;
+    size_t size;             /* packed */
+    struct datatype *layout; /* NULL if the bytes are one run from `base` */
+};
+
+static inline struct buffer buffer_of_bytes(const void *bytes, size_t size)
+{
+    return (struct buffer){(char *)bytes, size, NULL};
+}
+
+static inline struct buffer buffer_of(const void *base, size_t count, struct datatype *type)
+{
+    size_t size = count * (size_t)type->size;
+    if (likely(type->dense))
+        return (struct buffer){(char *)((uintptr_t)base + (uintptr_t)type->true_lb), size, NULL};
+    return (struct buffer){(char *)base, size, type};
+}
+
+/* Copies the first `size` packed bytes of one buffer into another, with no temporary that grows with them. */
+void buffer_copy(const struct buffer *to, const struct buffer *from, size_t size);
+
+#endif
