@@ -1,0 +1,66 @@
+"""Runs shell scripts on real verbs, in the guests of rdma-lab. A boot takes seconds, so share one:
+
+results = lab.run({"cpi": lab.across(cpi), "devices": "ibv_devices"}, guests=2)
+assert results["cpi"].returncode == 0
+"""
+
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import harness
+
+SCRIPT = Path(__file__).resolve().with_name("rdma-lab")
+TOOLS = ("qemu-system-x86_64", "busybox", "cpio", "depmod", "rdma", "xz", "setpriv", "mpiexec.hydra")
+
+# Put before a command: an ordinary user, who can still read a checkout in a private folder.
+UNPRIVILEGED = (
+    "setpriv --reuid 65534 --regid 65534 --clear-groups"
+    " --inh-caps +dac_read_search --ambient-caps +dac_read_search"
+)
+
+
+def command(*words, env=None):
+    """A quoted command line, with `env` added to its environment."""
+    settings = [f"{name}={value}" for name, value in (env or {}).items()]
+    return shlex.join(["env", *settings, *map(str, words)])
+
+
+def across(*words, ranks=2, env=None):
+    """A command line that runs an MPI program under Hydra, with the ranks dealt out to both guests."""
+    launcher = ("mpiexec.hydra", "-launcher", "ssh", "-launcher-exec", "/run/lab/lab-rsh")
+    return command(*launcher, "-hosts", "node1,node2", "-n", ranks, *words, env=env)
+
+
+def run(scripts, guests=1, timeout=120):
+    """Boots once, and runs each script of a dict in turn with bash on node1, for at most `timeout` seconds.
+    Returns a dict of their results with the same keys; one that ran out of time has status 124 or 137."""
+    harness.require(platform.machine() == "x86_64", "an x86-64 host for the RDMA lab")
+    for tool in TOOLS:
+        harness.require(shutil.which(tool, path=os.environ["PATH"] + ":/usr/sbin:/sbin"), tool)
+    with tempfile.TemporaryDirectory() as folder:
+        share = Path(folder)
+        for number, script in enumerate(scripts.values()):
+            (share / f"{number}.sh").write_text(script + "\n")
+        # /run/share is slow, so output goes to /run first.
+        steps = f"""
+            for step in $(seq 0 {len(scripts) - 1}); do
+                timeout -k 2 {timeout} bash /run/share/$step.sh > /run/$step.out 2> /run/$step.err
+                echo $? > /run/$step.status
+            done
+            cp /run/*.out /run/*.err /run/*.status /run/share/"""
+        options = ["--two"] if guests == 2 else []
+        limit = 600 + timeout * len(scripts)
+        harness.succeed(SCRIPT, *options, "--share", share, steps, timeout=limit, cwd=harness.ROOT)
+
+        def read(number, kind):
+            return (share / f"{number}.{kind}").read_text(errors="replace")
+
+        return {
+            name: subprocess.CompletedProcess(script, int(read(n, "status")), read(n, "out"), read(n, "err"))
+            for n, (name, script) in enumerate(scripts.items())
+        }
