@@ -48,6 +48,16 @@ static inline void *handle_object(enum handle_kind kind, const void *handle)
     return index < handle_tables[kind].count ? handle_tables[kind].objects[index] : NULL;
 }
 
+static inline int handle_to_int(const void *handle)
+{
+    return (int)(intptr_t)handle;
+}
+
+static inline void *handle_from_int(int number)
+{
+    return (void *)(intptr_t)number;
+}
+
 void *handle_new(enum handle_kind kind, void *object);
 void handle_free(enum handle_kind kind, const void *handle);
 

@@ -4,6 +4,8 @@
 
 #include "mpi/call.h"
 #include "mpi/handle.h"
+#include "mpi/object/attribute.h"
+#include "mpi/object/group.h"
 
 /* The neighbours that a topology gives this rank, in the standard's order; some may be MPI_PROC_NULL. */
 struct neighbours {
@@ -16,6 +18,13 @@ struct communicator {
     struct comm comm;
     MPI_Comm handle;
     struct neighbours *neighbours; /* NULL without a topology */
+    struct group *local, *remote;  /* one and the same in an intracommunicator */
+    /* An intercommunicator's two groups, one after the other, as an intracommunicator with no handle. */
+    struct communicator *whole;
+    MPI_Errhandler errhandler;
+    struct attributes attributes;
+    unsigned assertions; /* a bit for each mpi_assert_ hint that is true */
+    char *given_name;    /* NULL if it has none */
 };
 
 extern struct communicator world_communicator, self_communicator;
@@ -34,6 +43,12 @@ static inline int resolve_comm(MPI_Comm handle, struct comm **comm)
         return raise_bad_handle(NULL, HANDLE_COMM, handle);
     *comm = &found->comm;
     return MPI_SUCCESS;
+}
+
+static inline struct attribute_owner comm_as_owner(struct comm *comm)
+{
+    struct communicator *communicator = communicator_of(comm);
+    return (struct attribute_owner){HANDLE_COMM, communicator->handle, &communicator->attributes, comm};
 }
 
 /* Called by MPI_Init once the core runs. */

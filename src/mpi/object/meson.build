@@ -1,0 +1,1 @@
+library_sources += files('attribute.c', 'communicator.c', 'errhandler.c', 'error_class.c', 'group.c', 'handle.c')

@@ -1,0 +1,217 @@
+/* A callback may call MPI, even on its own object and key, so no position in a list is kept across one. */
+#include "mpi/object/attribute.h"
+
+#include "mpi/call.h"
+#include "mpi/object/error_class.h"
+#include "util/memory.h"
+
+struct key {
+    int keyval;
+    enum handle_kind kind;
+    attribute_callback *on_copy, *on_delete;
+    void *extra_state;
+    bool freed;        /* by the program */
+    size_t references; /* the program's, and each attribute */
+};
+
+struct attribute {
+    struct attribute *older;
+    struct key *key;
+    void *value;
+    bool deleting; /* its delete callback is running */
+};
+
+static void key_release(struct key *key)
+{
+    if (--key->references > 0)
+        return;
+    handle_free(HANDLE_KEYVAL, handle_from_int(key->keyval));
+    free(key);
+}
+
+static int resolve_key(struct comm *comm, enum handle_kind kind, int keyval, struct key **key)
+{
+    if (keyval >= MPI_TAG_UB && keyval <= MPI_UNIVERSE_SIZE)
+        return raise_error(comm, MPI_ERR_KEYVAL,
+                           "attribute key %d is predefined.\nIt can only be read, from a communicator.",
+                           keyval);
+    *key = handle_object(HANDLE_KEYVAL, handle_from_int(keyval));
+    if (!*key)
+        return raise_bad_handle(comm, HANDLE_KEYVAL, handle_from_int(keyval));
+    if ((*key)->kind != kind)
+        return raise_error(comm, MPI_ERR_KEYVAL,
+                           "attribute key %d was made for another kind of object.\nUse a key from %s.",
+                           keyval, kind == HANDLE_COMM ? "MPI_Comm_create_keyval" : "MPI_Type_create_keyval");
+    return MPI_SUCCESS;
+}
+
+int keyval_create(enum handle_kind kind, attribute_callback *on_copy, attribute_callback *on_delete,
+                  int *keyval, void *extra_state)
+{
+    TRY(check_pointer(NULL, keyval, "keyval"));
+    struct key *key = allocate_raw(sizeof *key);
+    *keyval = handle_to_int(handle_new(HANDLE_KEYVAL, key));
+    *key = (struct key){*keyval, kind, on_copy, on_delete, extra_state, .references = 1};
+    return MPI_SUCCESS;
+}
+
+int keyval_free(enum handle_kind kind, int *keyval)
+{
+    struct key *key;
+    TRY(check_pointer(NULL, keyval, "keyval"));
+    TRY(resolve_key(NULL, kind, *keyval, &key));
+    *keyval = MPI_KEYVAL_INVALID;
+    /* Libraries free a key from its delete callback, which runs once for each object. */
+    if (!key->freed) {
+        key->freed = true;
+        key_release(key);
+    }
+    return MPI_SUCCESS;
+}
+
+static struct attribute *find(const struct attributes *attributes, const struct key *key)
+{
+    struct attribute *attribute = attributes->newest;
+    while (attribute && (attribute->key != key || attribute->deleting))
+        attribute = attribute->older;
+    return attribute;
+}
+
+static void add(struct attributes *attributes, struct key *key, void *value)
+{
+    key->references++;
+    struct attribute attribute = {attributes->newest, key, value, false};
+    attributes->newest = duplicate(&attribute, sizeof attribute);
+}
+
+static void discard(struct attributes *attributes, struct attribute *attribute)
+{
+    struct attribute **link = &attributes->newest;
+    while (*link != attribute)
+        link = &(*link)->older;
+    *link = attribute->older;
+    key_release(attribute->key);
+    free(attribute);
+}
+
+static int callback_failed(struct comm *comm, const char *callback, int keyval, int code)
+{
+    return raise_error(comm, error_code_known(code) ? code : MPI_ERR_OTHER,
+                       "the %s callback of attribute key %d returned %d.\nIt must return MPI_SUCCESS.",
+                       callback, keyval, code);
+}
+
+static int call_delete(struct attribute_owner owner, struct attribute *attribute)
+{
+    const struct key *key = attribute->key;
+    if (!key->on_delete)
+        return MPI_SUCCESS;
+    attribute->deleting = true;
+    int code = owner.kind == HANDLE_COMM
+                   ? ((MPI_Comm_delete_attr_function *)key->on_delete)(owner.handle, key->keyval,
+                                                                       attribute->value, key->extra_state)
+                   : ((MPI_Type_delete_attr_function *)key->on_delete)(owner.handle, key->keyval,
+                                                                       attribute->value, key->extra_state);
+    attribute->deleting = false;
+    return code;
+}
+
+static int call_copy(struct attribute_owner owner, const struct attribute *attribute, void **copy, int *flag)
+{
+    const struct key *key = attribute->key;
+    *copy = attribute->value;
+    *flag = key->on_copy == (attribute_callback *)MPI_DUP_FN;
+    if (*flag || !key->on_copy)
+        return MPI_SUCCESS;
+    if (owner.kind == HANDLE_COMM)
+        return ((MPI_Comm_copy_attr_function *)key->on_copy)(owner.handle, key->keyval, key->extra_state,
+                                                             attribute->value, copy, flag);
+    return ((MPI_Type_copy_attr_function *)key->on_copy)(owner.handle, key->keyval, key->extra_state,
+                                                         attribute->value, copy, flag);
+}
+
+static int delete_one(struct attribute_owner owner, struct attribute *attribute)
+{
+    int code = call_delete(owner, attribute);
+    if (code != MPI_SUCCESS)
+        return callback_failed(owner.comm, "delete", attribute->key->keyval, code);
+    discard(owner.attributes, attribute);
+    return MPI_SUCCESS;
+}
+
+int attribute_set(struct attribute_owner owner, int keyval, void *value)
+{
+    struct key *key;
+    TRY(resolve_key(owner.comm, owner.kind, keyval, &key));
+    struct attribute *old = find(owner.attributes, key);
+    key->references++;
+    int error = old ? delete_one(owner, old) : MPI_SUCCESS;
+    if (error == MPI_SUCCESS)
+        add(owner.attributes, key, value);
+    key_release(key); // NOLINT(clang-analyzer-unix.Malloc): held above
+    return error;
+}
+
+int attribute_get(struct attribute_owner owner, int keyval, void *value_out, int *flag)
+{
+    struct key *key;
+    TRY(resolve_key(owner.comm, owner.kind, keyval, &key));
+    TRY(check_pointer(owner.comm, value_out, "attribute_val"));
+    TRY(check_pointer(owner.comm, flag, "flag"));
+    const struct attribute *attribute = owner.attributes->newest;
+    while (attribute && attribute->key != key)
+        attribute = attribute->older;
+    *flag = attribute != NULL;
+    if (attribute)
+        *(void **)value_out = attribute->value;
+    return MPI_SUCCESS;
+}
+
+int attribute_delete(struct attribute_owner owner, int keyval)
+{
+    struct key *key;
+    TRY(resolve_key(owner.comm, owner.kind, keyval, &key));
+    struct attribute *attribute = find(owner.attributes, key);
+    return attribute ? delete_one(owner, attribute) : MPI_SUCCESS;
+}
+
+int attributes_copy(struct attribute_owner from, struct attribute_owner to)
+{
+    struct attributes reversed = {0};
+    for (const struct attribute *each = from.attributes->newest; each; each = each->older)
+        add(&reversed, each->key, NULL);
+
+    int code = MPI_SUCCESS, keyval = 0;
+    for (; reversed.newest; discard(&reversed, reversed.newest)) {
+        const struct attribute *original = find(from.attributes, reversed.newest->key);
+        if (!original || code != MPI_SUCCESS)
+            continue;
+        void *copy;
+        int flag;
+        keyval = original->key->keyval;
+        code = call_copy(from, original, &copy, &flag);
+        if (code == MPI_SUCCESS && flag)
+            add(to.attributes, reversed.newest->key, copy);
+    }
+    if (code == MPI_SUCCESS)
+        return MPI_SUCCESS;
+
+    while (to.attributes->newest) {
+        struct attribute *copy = to.attributes->newest;
+        call_delete(to, copy);
+        discard(to.attributes, copy);
+    }
+    return callback_failed(from.comm, "copy", keyval, code);
+}
+
+int attributes_delete_all(struct attribute_owner owner)
+{
+    while (owner.attributes->newest) {
+        if (owner.attributes->newest->deleting)
+            return raise_error(owner.comm, MPI_ERR_OTHER,
+                               "the object is being freed by a delete callback of its own attribute.\n"
+                               "Free it outside the callback.");
+        TRY(delete_one(owner, owner.attributes->newest));
+    }
+    return MPI_SUCCESS;
+}

@@ -1,0 +1,37 @@
+/* Attributes: values that a program caches on a communicator or a datatype, under keys with callbacks.
+ * These functions check their arguments and raise their own errors. */
+#ifndef MPI_OBJECT_ATTRIBUTE_H
+#define MPI_OBJECT_ATTRIBUTE_H
+
+#include "mpi/handle.h"
+
+/* Part of the object. Start from {0}. */
+struct attributes {
+    struct attribute *newest;
+};
+
+struct attribute_owner {
+    enum handle_kind kind; /* HANDLE_COMM or HANDLE_TYPE */
+    void *handle;          /* what the callbacks are given */
+    struct attributes *attributes;
+    struct comm *comm; /* for errors; may be NULL */
+};
+
+/* Any copy or delete callback, predefined ones included. It is cast back according to the key's kind. */
+typedef void attribute_callback(void);
+
+int keyval_create(enum handle_kind kind, attribute_callback *on_copy, attribute_callback *on_delete,
+                  int *keyval, void *extra_state);
+int keyval_free(enum handle_kind kind, int *keyval);
+
+int attribute_set(struct attribute_owner owner, int keyval, void *value);
+int attribute_get(struct attribute_owner owner, int keyval, void *value_out, int *flag);
+int attribute_delete(struct attribute_owner owner, int keyval);
+
+/* Runs the copy callbacks for a duplicate. After an error, `to` has no attributes. */
+int attributes_copy(struct attribute_owner from, struct attribute_owner to);
+
+/* Deletes newest first, and stops at a callback that fails. */
+int attributes_delete_all(struct attribute_owner owner);
+
+#endif
