@@ -1,0 +1,208 @@
+"""What is measured. A row is a list of series, and a cell is a series at one size."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from .sizes import K, M, size_text
+
+
+class Kind(Enum):
+    PAIR = auto()  # two pinned ranks
+    THREADED = auto()  # the same under MPI_THREAD_MULTIPLE
+    PINNED = auto()  # one rank on each CPU
+    CROWDED = auto()  # more ranks than CPUs
+    LAUNCH = auto()  # the whole mpiexec command; sizes are rank counts
+    MEMORY = auto()  # a job of its own; sizes are rank counts
+
+
+@dataclass(frozen=True)
+class Figure:
+    """The column of mpibench's output that is compared."""
+
+    column: str
+    unit: str = "us"
+    scale: float = 1
+
+
+BANDWIDTH = Figure("Bandwidth (MB/s)", "MB/s")
+FIGURES = {
+    "latency": Figure("Latency (us)"),
+    "threads": Figure("Latency (us)"),
+    "bandwidth": BANDWIDTH,
+    "bibandwidth": BANDWIDTH,
+    "message-rate": Figure("Messages/s", "M/s", 1e-6),
+    "matching": Figure("Per message (us)"),
+    "strided": Figure("Exchange (us)"),
+    "subarray": Figure("Exchange (us)"),
+    "collective": Figure("Avg Latency(us)"),
+    "memory": Figure("Avg PSS (MiB)", "MiB"),
+    "launch": Figure("", "ms"),
+}
+WINDOWED = ("bandwidth", "bibandwidth", "message-rate")
+WINDOW_BYTES = 8 * M
+
+
+@dataclass(frozen=True)
+class Series:
+    command: str  # for mpibench
+    sizes: tuple[int, ...]
+    kind: Kind = Kind.PAIR
+    ranks: int = 0  # if crowded
+    time_factor: int = 1  # for cells in which the scheduler's time slices would swamp the usual time
+    peers: bool = True
+
+    @property
+    def name(self) -> str:
+        name = self.command.removeprefix("collective ").replace("--calls ", "").replace("--", "")
+        return f"{name}, {self.ranks} ranks" if self.ranks else name
+
+
+@dataclass(frozen=True)
+class Cell:
+    row: str
+    series: Series
+    size: int
+
+    @property
+    def program(self) -> str:
+        return self.series.command.split()[0]
+
+    @property
+    def figure(self) -> Figure:
+        return FIGURES[self.program]
+
+    def command(self, microseconds: int) -> str:
+        words = f"{self.series.command} --sizes {self.size} --time {microseconds * self.series.time_factor}"
+        if self.program in WINDOWED:
+            words += f" -W {max(2, min(64, WINDOW_BYTES // max(1, self.size)))}"
+        return words + (" --csv" if self.series.kind is Kind.CROWDED else " --csv --placement")
+
+    def __str__(self) -> str:
+        return f"{self.series.name} {size_text(self.size)}"
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    target: str
+    series: list[Series]
+
+
+def each(commands: list[str], *sizes: int, kind: Kind = Kind.PAIR) -> list[Series]:
+    return [Series(command, sizes, kind) for command in commands]
+
+
+def collectives(names: str, *sizes: int, options: str = "") -> list[Series]:
+    return [
+        Series(f"collective {name}{options}", (0,) if name == "barrier" else sizes, Kind.PINNED)
+        for name in names.split()
+    ]
+
+
+def crowded(name: str, size: int) -> list[Series]:
+    return [Series(f"collective {name}", (size,), Kind.CROWDED, ranks, time_factor=10) for ranks in (8, 32)]
+
+
+OTHER_CALLS = [f"latency --calls {calls}" for calls in ("nonblocking", "synchronous", "persistent")]
+LARGE_SIZES = (K, 3001, 8 * K, 24001, 64 * K, 300007, M, 4 * M)
+MAIN_COLLECTIVES = "barrier bcast reduce allreduce allgather alltoall"
+OTHER_COLLECTIVES = """gather gatherv scatter scatterv allgatherv alltoallv alltoallw reduce_scatter
+    reduce_scatter_block scan exscan neighbor_allgather neighbor_allgatherv neighbor_alltoall
+    neighbor_alltoallv neighbor_alltoallw"""
+
+ROWS = {
+    "osu": Row(
+        "Latency and bandwidth at every power of two",
+        "none behind",
+        each(["latency", "bandwidth"], *(1 << power for power in range(23))),
+    ),
+    "latency": Row(
+        "Latency up to 256 B",
+        "ahead; 1.4 ring hops",
+        each(["latency"], 0, 1, 8, 32, 64, 101, 256) + each(["latency --fresh", *OTHER_CALLS], 8, 256),
+    ),
+    "rate": Row(
+        "Small-message rate",
+        "2",
+        each(["message-rate"], 0, 8, 32, 64, 256)
+        + each(["message-rate --fresh", "message-rate --calls blocking"], 8, 256)
+        + each(["message-rate --calls persistent", "bibandwidth"], 8, 256),
+    ),
+    "large": Row(
+        "1 KiB to 64 MiB",
+        "1.5, none behind",
+        each(["latency", "latency --fresh"], *LARGE_SIZES, 64 * M)
+        + each(["bandwidth"], *LARGE_SIZES, 16 * M)
+        + each(["bandwidth --fresh", "bibandwidth", "bibandwidth --fresh"], *LARGE_SIZES[:-1])
+        + each(["latency --offset 3", *OTHER_CALLS], 3001, 300007),
+    ),
+    "alloc-mem": Row(
+        "MPI_Alloc_mem memory, from 64 KiB",
+        "2",
+        each(["latency --alloc-mem"], 64 * K, 300007, M, 4 * M, 64 * M)
+        + each(["latency --alloc-mem --fresh", "bandwidth --alloc-mem"], 64 * K, 300007, M, 4 * M)
+        + each(["bandwidth --alloc-mem --fresh", "bibandwidth --alloc-mem"], 64 * K, M),
+    ),
+    "matching": Row(
+        "Matching with thousands of messages",
+        "20, flat in depth",
+        each([f"matching --queue {queue}" for queue in ("posted", "unexpected")], 1000, 2000, 4000)
+        + each([f"matching --queue {queue} --wildcard source" for queue in ("posted", "unexpected")], 3000)
+        + each(["matching --queue posted --wildcard mixed --order shuffled"], 3000),
+    ),
+    "shallow": Row(
+        "Unexpected messages and wildcards in short queues",
+        "none behind",
+        each(
+            [
+                f"matching --queue {queue} --wildcard {wildcard}"
+                for queue in ("posted", "unexpected")
+                for wildcard in ("none", "source", "tag")
+            ],
+            1,
+            32,
+        ),
+    ),
+    "datatypes": Row(
+        "Strided and subarray exchange",
+        "2",
+        each(["strided", "strided --block 16"], K, 40000, 256 * K)
+        + each(["strided --fresh"], 40000)
+        + each([f"subarray --face {face}" for face in "xyz"], 2 * K, 32 * K),
+    ),
+    "collectives": Row(
+        "Barrier, bcast, reduce, allreduce, allgather, alltoall",
+        "1.5, none behind",
+        collectives(MAIN_COLLECTIVES, 8, K, 24000, M)
+        + collectives("bcast allreduce alltoall", 24000, options=" --fresh"),
+    ),
+    "other-collectives": Row(
+        "The other collectives, and nonblocking ones",
+        "none behind",
+        collectives(OTHER_COLLECTIVES, 8, 64 * K)
+        + collectives(MAIN_COLLECTIVES, 8, 64 * K, options=" --calls nonblocking"),
+    ),
+    "threads": Row(
+        "MPI_THREAD_MULTIPLE",
+        "none behind",
+        each(["threads --threads 1"], 8, 64 * K, kind=Kind.THREADED)
+        + [Series("threads --threads 2", (8, 64 * K), Kind.THREADED, time_factor=10)],
+    ),
+    "crowded": Row(
+        "8 and 32 ranks on 2 CPUs",
+        "2",
+        crowded("barrier", 0) + crowded("allreduce", 8) + crowded("alltoall", K),
+    ),
+    "launch": Row("Launch to exit", "10", [Series("launch", (2, 16, 128), Kind.LAUNCH)]),
+    "memory": Row(
+        "Memory per rank after all-to-all traffic",
+        "2 at 16; 4 MiB at 128",
+        [Series("memory", (16,), Kind.MEMORY), Series("memory", (128,), Kind.MEMORY, peers=False)],
+    ),
+}
+
+# Means over several rows, whose cells all use malloc buffers and (on two CPUs) two ranks.
+TOTALS = {
+    "point-to-point": ("latency", "rate", "large"),
+    "two ranks": ("latency", "rate", "large", "matching", "shallow", "datatypes", "collectives"),
+}

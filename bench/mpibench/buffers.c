@@ -1,0 +1,108 @@
+/* Message buffers, and the data that goes into them. */
+#include "bench.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { PAGE = 4096 };
+
+/* Kept from size to size and only ever grown, so that no timed loop meets a page for the first time. */
+static struct buffer {
+    char *base;
+    size_t bytes;
+} buffers[2][2]; /* by whether MPI_Alloc_mem gave it, then by side */
+
+static void release(struct buffer *buffer, bool from_mpi)
+{
+    if (!from_mpi)
+        free(buffer->base);
+    else if (buffer->base)
+        MPI_Free_mem(buffer->base);
+    *buffer = (struct buffer){0};
+}
+
+static void obtain(struct buffer *buffer, bool from_mpi, size_t bytes)
+{
+    errno = ENOMEM;
+    /* Linux would promise the memory, then kill us for touching it. */
+    if (bytes / (size_t)sysconf(_SC_PAGESIZE) < (size_t)sysconf(_SC_PHYS_PAGES) / 4) {
+        if (from_mpi)
+            MPI_Alloc_mem((MPI_Aint)bytes, MPI_INFO_NULL, &buffer->base);
+        else
+            buffer->base = aligned_alloc(PAGE, bytes);
+    }
+    if (!buffer->base)
+        die("no room for a buffer of %zu bytes (try a smaller size or window)", bytes);
+    memset(buffer->base, 0, bytes);
+    buffer->bytes = bytes;
+}
+
+void *message_buffer(enum side side, size_t bytes)
+{
+    bool from_mpi = bench.options.alloc_mem;
+    struct buffer *buffer = &buffers[from_mpi][side];
+    size_t needed = ((bytes + bench.options.offset) / PAGE + 1) * PAGE;
+    if (buffer->bytes < needed) {
+        release(buffer, from_mpi);
+        obtain(buffer, from_mpi, needed);
+    }
+    return buffer->base + bench.options.offset;
+}
+
+void free_message_buffers(void)
+{
+    for (int from_mpi = 0; from_mpi < 2; from_mpi++) {
+        release(&buffers[from_mpi][SEND], from_mpi);
+        release(&buffers[from_mpi][RECEIVE], from_mpi);
+    }
+}
+
+void *allocate(size_t count, size_t each)
+{
+    void *memory = calloc(count ? count : 1, each);
+    if (!memory)
+        die("no room for %zu items of %zu bytes", count, each);
+    return memory;
+}
+
+/* Vectors keep --fresh close to what an application's own loops cost. */
+typedef uint64_t words __attribute__((vector_size(16)));
+
+static const uint64_t STEP = 0x9e3779b97f4a7c15;
+
+/* Byte `index` of a pattern's tail, which is too short for a vector. */
+static unsigned char tail_byte(uint64_t seed, size_t index)
+{
+    return (unsigned char)(seed + 37 * index + 1);
+}
+
+void write_pattern(void *buffer, size_t bytes, uint64_t seed)
+{
+    unsigned char *data = buffer;
+    words next = {(seed + 1) * STEP, ~seed * STEP};
+    size_t at = 0;
+#pragma GCC unroll 4
+    for (; at < bytes - bytes % sizeof next; at += sizeof next, next += STEP)
+        memcpy(data + at, &next, sizeof next);
+    for (; at < bytes; at++)
+        data[at] = tail_byte(seed, at);
+}
+
+void check_pattern(const void *buffer, size_t bytes, uint64_t seed)
+{
+    const unsigned char *data = buffer;
+    words next = {(seed + 1) * STEP, ~seed * STEP}, found, differences = {0};
+    size_t at = 0;
+#pragma GCC unroll 4
+    for (; at < bytes - bytes % sizeof next; at += sizeof next, next += STEP) {
+        memcpy(&found, data + at, sizeof found);
+        differences |= found ^ next;
+    }
+    uint64_t difference = differences[0] | differences[1];
+    for (; at < bytes; at++)
+        difference |= data[at] ^ tail_byte(seed, at);
+    if (difference)
+        bench.wrong = true;
+}
