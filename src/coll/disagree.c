@@ -1,0 +1,76 @@
+/* Explains how two ranks' calls differ. */
+#include "coll/plan.h"
+#include "util/text.h"
+
+static const char *const names[COLL_COUNT] = {
+    [COLL_BARRIER] = "MPI_Barrier",
+    [COLL_BCAST] = "MPI_Bcast",
+    [COLL_GATHER] = "MPI_Gather",
+    [COLL_GATHERV] = "MPI_Gatherv",
+    [COLL_SCATTER] = "MPI_Scatter",
+    [COLL_SCATTERV] = "MPI_Scatterv",
+    [COLL_ALLGATHER] = "MPI_Allgather",
+    [COLL_ALLGATHERV] = "MPI_Allgatherv",
+    [COLL_ALLTOALL] = "MPI_Alltoall",
+    [COLL_ALLTOALLV] = "MPI_Alltoallv",
+    [COLL_ALLTOALLW] = "MPI_Alltoallw",
+    [COLL_REDUCE] = "MPI_Reduce",
+    [COLL_ALLREDUCE] = "MPI_Allreduce",
+    [COLL_REDUCE_SCATTER] = "MPI_Reduce_scatter",
+    [COLL_REDUCE_SCATTER_BLOCK] = "MPI_Reduce_scatter_block",
+    [COLL_SCAN] = "MPI_Scan",
+    [COLL_EXSCAN] = "MPI_Exscan",
+    [COLL_NEIGHBOR_ALLGATHER] = "MPI_Neighbor_allgather",
+    [COLL_NEIGHBOR_ALLGATHERV] = "MPI_Neighbor_allgatherv",
+    [COLL_NEIGHBOR_ALLTOALL] = "MPI_Neighbor_alltoall",
+    [COLL_NEIGHBOR_ALLTOALLV] = "MPI_Neighbor_alltoallv",
+    [COLL_NEIGHBOR_ALLTOALLW] = "MPI_Neighbor_alltoallw",
+    [COLL_FINALIZE] = "MPI_Finalize",
+};
+
+const char *coll_name(uint32_t label)
+{
+    unsigned which = label_operation(label) & LABEL_COLLECTIVE;
+    return which < COLL_COUNT && names[which] ? names[which] : "a collective operation";
+}
+
+#define LENGTH_REMEDY "Pass counts and datatypes that describe the same amount of data on both sides."
+
+void plan_disagree(struct plan *plan, int rank, uint32_t their_label, uint64_t their_size, uint32_t our_label,
+                   uint64_t our_size)
+{
+    unsigned differences = label_operation(their_label ^ our_label);
+    bool other_root = label_root(their_label) != label_root(our_label);
+    plan->derailed |= other_root || (differences & ~LABEL_FAILED);
+    if (plan->error)
+        return;
+
+    int me = plan->comm->rank;
+    struct text text = {0};
+    text_add(&text, "on %s, ", plan->comm->name);
+    plan->error = MPI_ERR_NOT_SAME;
+    if (differences & LABEL_COLLECTIVE) {
+        text_add(&text, "rank %d called %s where rank %d called %s.\n", rank, coll_name(their_label), me,
+                 coll_name(our_label));
+        text_add(&text, "Make the same collective calls in the same order on every rank.");
+    } else if (other_root) {
+        plan->error = MPI_ERR_ROOT;
+        text_add(&text, "rank %d passed root %d where rank %d passed root %d.\n", rank,
+                 label_root(their_label), me, label_root(our_label));
+        text_add(&text, "Pass the same root on every rank.");
+    } else if (label_operation(their_label) & LABEL_FAILED) {
+        text_add(&text, "rank %d found that the ranks' calls disagree, so rank %d has no result.\n", rank,
+                 me);
+        text_add(&text, "See the error of the rank that found it.");
+    } else if (differences & LABEL_LONG) {
+        bool longer = label_operation(their_label) & LABEL_LONG;
+        plan->error = longer ? MPI_ERR_TRUNCATE : MPI_ERR_NOT_SAME;
+        text_add(&text, "rank %d passed %s data than rank %d.\n" LENGTH_REMEDY, rank,
+                 longer ? "more" : "less", me);
+    } else {
+        plan->error = their_size > our_size ? MPI_ERR_TRUNCATE : MPI_ERR_NOT_SAME;
+        text_add(&text, "rank %d sent %llu bytes where rank %d expects %llu.\n" LENGTH_REMEDY, rank,
+                 (unsigned long long)their_size, me, (unsigned long long)our_size);
+    }
+    plan->detail = text.chars;
+}

@@ -1,0 +1,249 @@
+/* Writes plans down and carries them out.
+ *
+ * A plan that fails on a length still runs to its end, with LABEL_FAILED on its messages: no rank is left
+ * waiting, and none whose result depends on this one's returns success. */
+#include "coll/plan.h"
+#include "util/memory.h"
+#include <string.h>
+
+/* Within an intercommunicator, this tells the local group's rank r from the remote group's. */
+#define LOCAL_GROUP_TAG (1 << 30)
+
+enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_COMBINE, STEP_CHECK_LENGTH };
+
+struct step {
+    enum step_kind kind;
+    struct request *request; /* while under way */
+    struct buffer data;
+    union {
+        struct endpoint peer;
+        struct buffer source; /* of a copy */
+        struct {
+            const void *left, *right;
+            size_t count;
+        };
+    };
+};
+
+struct plan *plan_new(struct comm *comm, enum collective which, int root)
+{
+    struct coll_state *state = state_of(comm);
+    struct plan *plan = pool_take_plan(state->pool);
+    plan->comm = comm;
+    plan->state = state;
+    plan->sequence = comm->collectives_started++ % LOCAL_GROUP_TAG;
+    plan->label = label_make(which, root == MPI_ROOT ? comm->rank : root < 0 ? NO_ROOT : root);
+    plan->count = plan->next = plan->oldest = 0;
+    plan->reduces = plan->holds_types = false;
+    plan->error = MPI_SUCCESS;
+    return plan;
+}
+
+bool plan_choose_long(struct plan *plan, bool is_long)
+{
+    uint32_t flag = label_make(LABEL_LONG, 0);
+    plan->label = is_long ? plan->label | flag : plan->label & ~flag;
+    return is_long;
+}
+
+void plan_set_reduction(struct plan *plan, const struct reduction *reduction)
+{
+    plan->reduction = *reduction;
+    plan->reduces = true;
+    reduction_hold(reduction);
+    type_hold(reduction->type);
+}
+
+static void hold_layout(struct plan *plan, const struct buffer *buffer)
+{
+    if (unlikely(buffer->layout)) {
+        type_hold(buffer->layout);
+        plan->holds_types = true;
+    }
+}
+
+static struct step *add_step(struct plan *plan, enum step_kind kind, struct buffer data)
+{
+    if (unlikely(plan->count == plan->capacity)) {
+        plan->capacity = MAX(2 * plan->capacity, 16);
+        plan->steps = reallocate(plan->steps, plan->capacity, sizeof *plan->steps);
+    }
+    struct step *step = &plan->steps[plan->count++];
+    step->kind = kind;
+    step->request = NULL;
+    step->data = data;
+    hold_layout(plan, &data);
+    return step;
+}
+
+static struct endpoint endpoint_of(const struct plan *plan, const struct team *team, int index)
+{
+    int tag = (int)plan->sequence | (team->comm == plan->comm ? 0 : LOCAL_GROUP_TAG);
+    return (struct endpoint){team->comm, LANE_COLLECTIVE, team_rank(team, index), tag, plan->label};
+}
+
+void plan_send(struct plan *plan, const struct team *team, int to, struct buffer data)
+{
+    add_step(plan, STEP_SEND, data)->peer = endpoint_of(plan, team, to);
+}
+
+void plan_receive(struct plan *plan, const struct team *team, int from, struct buffer data)
+{
+    add_step(plan, STEP_RECEIVE, data)->peer = endpoint_of(plan, team, from);
+}
+
+void plan_wait(struct plan *plan)
+{
+    add_step(plan, STEP_WAIT, (struct buffer){0});
+}
+
+void plan_copy(struct plan *plan, struct buffer to, struct buffer from)
+{
+    if (unlikely(to.size != from.size)) {
+        plan_disagree(plan, plan->comm->rank, plan->label, from.size, plan->label, to.size);
+    } else if (to.size > 0 && (to.base != from.base || to.layout != from.layout)) {
+        add_step(plan, STEP_COPY, to)->source = from;
+        hold_layout(plan, &from);
+    }
+}
+
+void plan_check_length(struct plan *plan, const char *stated, size_t expected, int rank)
+{
+    add_step(plan, STEP_CHECK_LENGTH, buffer_of_bytes(stated, expected))->peer.rank = rank;
+}
+
+void plan_combine(struct plan *plan, void *out, const void *left, const void *right, size_t count)
+{
+    if (count == 0)
+        return;
+    struct step *step = add_step(plan, STEP_COMBINE, buffer_of_bytes(out, 0));
+    step->left = left;
+    step->right = right;
+    step->count = count;
+}
+
+/* Frees the requests that have completed. True if none is left. */
+static bool settle(struct plan *plan)
+{
+    for (size_t i = plan->oldest; i < plan->next; i++) {
+        struct step *step = &plan->steps[i];
+        struct request *request = step->request;
+        if (request && request_complete(request)) {
+            if (step->kind == STEP_RECEIVE &&
+                unlikely(request->label != step->peer.label || request->message_size != step->data.size))
+                plan_disagree(plan, step->peer.rank, request->label, request->message_size, step->peer.label,
+                              step->data.size);
+            request_free(request);
+            step->request = NULL;
+        }
+        if (!step->request && i == plan->oldest)
+            plan->oldest++;
+    }
+    return plan->oldest == plan->next;
+}
+
+static void begin_send(const struct plan *plan, struct step *step)
+{
+    if (unlikely(plan->error)) {
+        step->peer.label |= label_make(LABEL_FAILED, 0);
+        step->data.size = 0;
+    }
+    if (!send_at_once(&step->peer, &step->data))
+        step->request = send_begin(&step->peer, &step->data, false);
+}
+
+static void check_length(struct plan *plan, const struct step *step)
+{
+    uint64_t stated;
+    memcpy(&stated, step->data.base, sizeof stated);
+    if (stated != step->data.size)
+        plan_disagree(plan, step->peer.rank, plan->label, stated, plan->label, step->data.size);
+}
+
+/* False if it has to be tried again later. */
+static bool take_step(struct plan *plan, struct step *step)
+{
+    switch (step->kind) {
+    case STEP_SEND:
+        begin_send(plan, step);
+        break;
+    case STEP_RECEIVE:
+        step->request = receive_begin(&step->peer, &step->data);
+        break;
+    case STEP_WAIT:
+        return settle(plan) && !plan->derailed;
+    case STEP_COPY:
+        if (!plan->error)
+            buffer_copy(&step->data, &step->source, step->data.size);
+        break;
+    case STEP_COMBINE:
+        if (!plan->error)
+            reduction_apply(&plan->reduction, step->data.base, step->left, step->right, step->count);
+        break;
+    case STEP_CHECK_LENGTH:
+        if (!plan->error)
+            check_length(plan, step);
+        break;
+    }
+    return true;
+}
+
+/* Tells the ranks that this one would have sent to, and gives up the requests under way. True if there were
+ * any: they may still use the plan's memory and communicator, which therefore have to stay. */
+static COLD bool abandon(struct plan *plan)
+{
+    bool under_way = false;
+    for (size_t i = plan->oldest; i < plan->count; i++) {
+        struct step *step = &plan->steps[i];
+        if (i >= plan->next && step->kind == STEP_SEND)
+            begin_send(plan, step);
+        if (step->request) {
+            under_way |= !request_complete(step->request);
+            request_free(step->request);
+        }
+    }
+    plan->derailed = false;
+    if (under_way)
+        comm_hold(plan->comm);
+    return under_way;
+}
+
+static void release_types(struct plan *plan)
+{
+    if (plan->reduces) {
+        reduction_release(&plan->reduction);
+        type_release(plan->reduction.type);
+    }
+    for (size_t i = 0; plan->holds_types && i < plan->count; i++) {
+        struct step *step = &plan->steps[i];
+        if (step->data.layout)
+            type_release(step->data.layout);
+        if (step->kind == STEP_COPY && step->source.layout)
+            type_release(step->source.layout);
+    }
+}
+
+static bool advance(struct request *task)
+{
+    struct plan *plan = task->state;
+    while (plan->next < plan->count && take_step(plan, &plan->steps[plan->next]))
+        plan->next++;
+    bool finished = plan->next == plan->count && settle(plan);
+    if (!finished && likely(!plan->derailed))
+        return false;
+
+    if (unlikely(plan->error)) {
+        task->error = plan->error;
+        task->detail = plan->detail;
+    }
+    bool in_use = plan->derailed && abandon(plan);
+    release_types(plan);
+    if (!in_use)
+        pool_return_plan(plan->state->pool, plan);
+    return true;
+}
+
+struct request *plan_begin(struct plan *plan)
+{
+    return task_begin(plan->comm, plan->label, advance, plan);
+}
