@@ -1,0 +1,311 @@
+/* Watches a job on this machine: serves its ranks, finds the first failure, and ends the job. */
+#include "output.h"
+#include "pmi_server.h"
+#include "run.h"
+#include "spawn.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    ANSWER_MS = 1000,    /* for a rank to say what it waits for */
+    EXIT_MS = 500,       /* for a rank that hung up to exit, and so show why */
+    LAST_WORDS_MS = 200, /* for the others, when one gives up: it may be rank 0 that prints the reason */
+    FINALIZED_MS = 1000, /* the same after MPI_Finalize, when they may be saving results */
+    TERMINATE_MS = 700,  /* from SIGTERM to SIGKILL */
+    LEFTOVER_MS = 2000,  /* for what the ranks started, such as a compressor of their output */
+};
+
+enum timer { TIME_LIMIT, ANSWERS_DUE, EXIT_DUE, TERMINATE, KILL, LEFTOVERS_DUE, TIMERS };
+enum source { FROM_SIGNALS, FROM_PMI, FROM_STATUS, SOURCES };
+
+struct rank {
+    pid_t pid; /* 0 once it has ended */
+    int status_fd;
+    bool asked;
+};
+
+static struct {
+    const struct job *job;
+    struct rank *ranks;
+    struct pmi_server pmi;
+    int running, unanswered;
+    int absent;  /* the first rank to exit with status 0, which no barrier will see again */
+    int suspect; /* the first to hang up before MPI_Finalize; what fails later is probably an effect */
+    bool ending, timed_out;
+    struct verdict verdict;
+    int64_t timers[TIMERS]; /* when each is due, or 0 */
+    int epoll;
+} local;
+
+static void set_timer(enum timer timer, int64_t delay)
+{
+    local.timers[timer] = milliseconds() + delay;
+}
+
+static void watch(int fd, enum source source, int rank)
+{
+    struct epoll_event event = {EPOLLIN | (source == FROM_STATUS ? EPOLLONESHOT : 0),
+                                {.u32 = rank * SOURCES + source}};
+    if (epoll_ctl(local.epoll, EPOLL_CTL_ADD, fd, &event) &&
+        epoll_ctl(local.epoll, EPOLL_CTL_MOD, fd, &event))
+        quit(STATUS_FAILED, "cannot watch the ranks: %s", strerror(errno));
+}
+
+static void signal_ranks(int signal)
+{
+    for (int rank = 0; rank < local.job->size; rank++)
+        if (local.ranks[rank].pid)
+            kill(local.ranks[rank].pid, signal);
+}
+
+/* Only the first failure counts. */
+static void fail(int rank, struct verdict verdict, int delay)
+{
+    if (local.ending || (local.suspect != NO_RANK && rank != NO_RANK && rank != local.suspect))
+        return;
+    local.ending = true;
+    local.verdict = verdict;
+    set_timer(TERMINATE, delay);
+}
+
+static void blame(int rank, int status, const char *deed)
+{
+    fail(rank, (struct verdict){status, format("rank %d on %s %s", rank, this_host(), deed)}, LAST_WORDS_MS);
+}
+
+static void check_barrier(void)
+{
+    if (!local.ending && local.absent != NO_RANK && local.pmi.in_barrier)
+        blame(local.absent, STATUS_FAILED,
+              local.pmi.clients[local.absent].stage == PMI_UNUSED
+                  ? "exited with status 0 while other ranks wait for it in MPI_Init. Every rank must call it."
+                  : "exited with status 0 while other ranks wait for it");
+}
+
+static void serve(int rank)
+{
+    if (local.pmi.clients[rank].fd < 0)
+        return;
+    struct pmi_outcome outcome = pmi_serve(&local.pmi, rank);
+    if (outcome.kind == PMI_ABORTED) {
+        /* Only eight bits survive, and a failure must not turn into 0. */
+        int code = outcome.exit_code, status = code && !(code & 255) ? STATUS_FAILED : code & 255;
+        blame(rank, status, format("aborted the job with code %d", code));
+    } else if (outcome.kind == PMI_GARBLED) {
+        blame(rank, STATUS_FAILED, format("sent a bad PMI-1 request: %s", outcome.fault));
+    } else if (outcome.kind == PMI_CLOSED && local.pmi.clients[rank].stage == PMI_ACTIVE &&
+               local.suspect == NO_RANK) {
+        local.suspect = rank;
+        set_timer(EXIT_DUE, EXIT_MS);
+    }
+    check_barrier();
+}
+
+static void rank_ended(int rank, int status)
+{
+    serve(rank); /* an abort may be unread */
+    local.ranks[rank].pid = 0;
+    local.running--;
+    enum pmi_stage stage = local.pmi.clients[rank].stage;
+    if (WIFSIGNALED(status))
+        fail(rank, rank_failed(rank, this_host(), WTERMSIG(status), 0),
+             stage == PMI_FINALIZED ? FINALIZED_MS : 0);
+    else if (WEXITSTATUS(status))
+        fail(rank, rank_failed(rank, this_host(), 0, WEXITSTATUS(status)),
+             stage == PMI_FINALIZED ? FINALIZED_MS : LAST_WORDS_MS);
+    else if (stage == PMI_ACTIVE)
+        blame(rank, STATUS_FAILED, "exited with status 0 without calling MPI_Finalize");
+    else if (local.absent == NO_RANK)
+        local.absent = rank;
+    check_barrier();
+}
+
+/* SIGCHLDs merge, but the one that is kept names the child that ended first. */
+static void reap(pid_t first)
+{
+    int status;
+    pid_t pid = waitpid(first, &status, WNOHANG);
+    do {
+        for (int rank = 0; pid > 0 && rank < local.job->size; rank++)
+            if (local.ranks[rank].pid == pid)
+                rank_ended(rank, status);
+    } while ((pid = waitpid(-1, &status, WNOHANG)) > 0);
+
+    if (!local.running && (pid < 0 || local.ending))
+        conclude(local.verdict);
+    if (!local.running && !local.timers[LEFTOVERS_DUE])
+        set_timer(LEFTOVERS_DUE, LEFTOVER_MS);
+}
+
+/* A rank that is blocked in MPI prints what it waits for, and sends the byte back. */
+static void ask_ranks(void)
+{
+    for (int number = 0; number < local.job->size; number++) {
+        struct rank *rank = &local.ranks[number];
+        if (!rank->pid || rank->asked)
+            continue;
+        rank->asked = true;
+        local.unanswered++;
+        send(rank->status_fd, "?", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+        watch(rank->status_fd, FROM_STATUS, number);
+    }
+    set_timer(ANSWERS_DUE, ANSWER_MS);
+}
+
+static void take_answer(struct rank *rank)
+{
+    char answer[16];
+    if (recv(rank->status_fd, answer, sizeof answer, MSG_DONTWAIT) <= 0)
+        return;
+    rank->asked = false;
+    if (--local.unanswered == 0 && local.timers[ANSWERS_DUE])
+        set_timer(ANSWERS_DUE, 0);
+}
+
+static bool is_silent(int rank)
+{
+    return rank < local.job->size && local.ranks[rank].pid && local.ranks[rank].asked &&
+           !local.pmi.clients[rank].in_barrier;
+}
+
+static bool is_in_barrier(int rank)
+{
+    return rank < local.job->size && local.ranks[rank].pid && local.ranks[rank].asked &&
+           local.pmi.clients[rank].in_barrier;
+}
+
+/* Says, for example, "ranks 0-3,7 on koa are STATE". */
+static void name_ranks(bool (*chosen)(int rank), const char *state)
+{
+    char *list = pool_allocate(local.job->size + 1, sizeof ",65535"), *end = list;
+    int count = 0;
+    for (int rank = 0; rank < local.job->size; rank++) {
+        if (!chosen(rank))
+            continue;
+        bool continues = rank > 0 && chosen(rank - 1);
+        if (!continues || !chosen(rank + 1))
+            end = stpcpy(end, format("%s%d", continues ? "-" : count ? "," : "", rank));
+        count++;
+    }
+    if (count)
+        output_say(format("%s %s on %s %s %s", count > 1 ? "ranks" : "rank", list, this_host(),
+                          count > 1 ? "are" : "is", state));
+}
+
+static void expire(enum timer timer)
+{
+    switch (timer) {
+    case TIME_LIMIT:
+        local.timed_out = true;
+        if (!local.ending)
+            ask_ranks();
+        break;
+    case ANSWERS_DUE:
+        name_ranks(is_in_barrier, "waiting for the others in MPI_Init or MPI_Finalize");
+        name_ranks(is_silent, "not waiting in an MPI call");
+        if (local.timed_out)
+            fail(NO_RANK, timed_out(local.job->timeout), 0);
+        break;
+    case EXIT_DUE:
+        blame(local.suspect, STATUS_FAILED, "closed its connection to mpiexec without calling MPI_Finalize");
+        break;
+    case TERMINATE:
+        signal_ranks(SIGTERM);
+        set_timer(KILL, TERMINATE_MS);
+        break;
+    case LEFTOVERS_DUE:
+        conclude((struct verdict){0, "killed processes that the ranks started and left running"});
+    default:
+        signal_ranks(SIGKILL);
+        conclude(local.verdict);
+    }
+}
+
+static void take_signals(int fd)
+{
+    for (struct signalfd_siginfo info; read(fd, &info, sizeof info) == sizeof info;) {
+        int signal = (int)info.ssi_signo;
+        if (signal == SIGCHLD) {
+            reap((pid_t)info.ssi_pid);
+        } else if (signal == SIGUSR1) {
+            ask_ranks();
+        } else if (signal == SIGUSR2) {
+            signal_ranks(signal);
+        } else if (!local.ending) {
+            local.ending = true;
+            local.verdict = interrupted(signal);
+            if (info.ssi_code != SI_KERNEL) /* else the terminal has told the ranks too */
+                signal_ranks(signal == SIGNAL_ORPHANED ? SIGKILL : signal == SIGINT ? SIGINT : SIGTERM);
+            set_timer(KILL, TERMINATE_MS);
+        }
+    }
+}
+
+/* Acts on the timers that are due, and returns how long to wait for the next. */
+static int run_timers(void)
+{
+    int64_t now = milliseconds(), next = now + INT_MAX;
+    for (enum timer timer = 0; timer < TIMERS; timer++) {
+        if (local.timers[timer] && local.timers[timer] <= now) {
+            local.timers[timer] = 0;
+            expire(timer);
+            return 0;
+        }
+        if (local.timers[timer] && local.timers[timer] < next)
+            next = local.timers[timer];
+    }
+    return (int)(next - now);
+}
+
+void run_here(const struct job *job)
+{
+    if (job->size > MAX_LOCAL_RANKS)
+        quit(STATUS_USAGE, "%d ranks exceed the limit of %d on one machine", job->size, (int)MAX_LOCAL_RANKS);
+    reserve_descriptors(job->size);
+    int signals = become_keeper();
+    local.job = job;
+    local.absent = local.suspect = NO_RANK;
+    local.epoll = epoll_create1(EPOLL_CLOEXEC);
+    watch(signals, FROM_SIGNALS, 0);
+    if (job->timeout)
+        set_timer(TIME_LIMIT, (int64_t)job->timeout * 1000);
+
+    output_open(job);
+    const struct child *children = spawn_ranks(job);
+    /* Not earlier: growing a table of descriptors that threads share takes milliseconds. */
+    output_start();
+    pmi_server_open(&local.pmi, job->size);
+    local.ranks = pool_allocate(job->size, sizeof *local.ranks);
+    for (int rank = 0; rank < job->size; rank++, local.running++) {
+        local.ranks[rank] = (struct rank){.pid = children[rank].pid, .status_fd = children[rank].status_fd};
+        local.pmi.clients[rank].fd = children[rank].pmi_fd;
+        local.pmi.clients[rank].program_number = (int)(job->ranks[rank].program - job->programs);
+        watch(children[rank].pmi_fd, FROM_PMI, rank);
+    }
+
+    int capacity = 2 * job->size + 1;
+    for (struct epoll_event *events = pool_allocate(capacity, sizeof *events);;) {
+        int count = epoll_wait(local.epoll, events, capacity, run_timers());
+        bool signalled = false;
+        /* Sockets first, in the order that they became ready: that shows who failed first. */
+        for (int i = 0; i < count; i++) {
+            int rank = (int)(events[i].data.u32 / SOURCES);
+            enum source source = events[i].data.u32 % SOURCES;
+            if (source == FROM_PMI)
+                serve(rank);
+            else if (source == FROM_STATUS)
+                take_answer(&local.ranks[rank]);
+            signalled |= source == FROM_SIGNALS;
+        }
+        if (signalled)
+            take_signals(signals);
+    }
+}

@@ -1,0 +1,13 @@
+# These make no system call, so that fuzzers can link them alone.
+mpiexec_parsers = files('hosts.c', 'options.c', 'place.c', 'pmi_line.c', 'policy.c', 'support.c')
+
+executable(
+  'mpiexec',
+  mpiexec_parsers,
+  files('cpus.c', 'engine.c', 'keeper.c', 'local.c', 'main.c', 'output.c', 'pmi_server.c', 'site.c', 'spawn.c'),
+  include_directories: library_includes,
+  dependencies: dependency('threads'),
+  override_options: ['b_lto=false'],
+  install: true,
+)
+install_symlink('mpirun', pointing_to: 'mpiexec', install_dir: get_option('bindir'))

@@ -1,0 +1,24 @@
+/* Carries the ranks' output to mpiexec's own, in whole lines. It has a thread to itself, so that a reader
+ * who stalls holds up only the ranks that write, never the watch over the job. */
+#ifndef MPIEXEC_OUTPUT_H
+#define MPIEXEC_OUTPUT_H
+
+#include "job.h"
+
+enum { NO_RANK = -1 }; /* output that is mpiexec's own, or an engine's */
+
+/* Takes what was read from a pipe. `target` is STDOUT_FILENO or STDERR_FILENO. No bytes means the end. */
+typedef void output_receiver(int rank, int target, const char *bytes, size_t length);
+
+void output_open(const struct job *job);
+/* Before output_start(): passes all that `fd` yields to `receive`, which runs on the output thread. */
+void output_watch(int fd, int rank, int target, output_receiver *receive);
+output_receiver output_write;
+/* If a write fails, the process gets SIGPIPE. */
+void output_start(void);
+/* Prints "mpiexec: MESSAGE" among the ranks' lines. */
+void output_say(const char *message);
+/* Writes all that is left, then the verdict, if any. Returns 0, or the errno of a failed write. */
+int output_finish(const char *verdict);
+
+#endif
