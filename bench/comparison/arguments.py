@@ -116,7 +116,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--cpus", type=cpus, metavar="A,B", help="the CPUs to use (the first two); collectives use them all")
     add("--runs", type=count, default=3, metavar="N", help="launches of each library (%(default)s)")
     add("--passes", type=count, default=2, metavar="N", help="samples of a cell per launch (%(default)s)")
-    add("--time", type=amount, default=2, metavar="MS", help="timed milliseconds per sample (%(default)s)")
+    add("--time", type=amount, default=1, metavar="MS", help="timed milliseconds per sample (%(default)s)")
     add("--limit", type=amount, default=8, metavar="S", help="seconds until a cut-off (%(default)s)")
     add(
         "--far-above",

@@ -8,7 +8,6 @@ from .sizes import K, M, size_text
 
 class Kind(Enum):
     PAIR = auto()  # two pinned ranks
-    THREADED = auto()  # the same under MPI_THREAD_MULTIPLE
     PINNED = auto()  # one rank on each CPU
     CROWDED = auto()  # more ranks than CPUs
     LAUNCH = auto()  # the whole mpiexec command; sizes are rank counts
@@ -48,6 +47,7 @@ class Series:
     sizes: tuple[int, ...]
     kind: Kind = Kind.PAIR
     ranks: int = 0  # if crowded
+    threads: int = 0  # per rank, under MPI_THREAD_MULTIPLE
     time_factor: int = 1  # for cells in which the scheduler's time slices would swamp the usual time
     peers: bool = True
 
@@ -88,8 +88,8 @@ class Row:
     series: list[Series]
 
 
-def each(commands: list[str], *sizes: int, kind: Kind = Kind.PAIR) -> list[Series]:
-    return [Series(command, sizes, kind) for command in commands]
+def each(commands: list[str], *sizes: int) -> list[Series]:
+    return [Series(command, sizes) for command in commands]
 
 
 def collectives(names: str, *sizes: int, options: str = "") -> list[Series]:
@@ -100,7 +100,7 @@ def collectives(names: str, *sizes: int, options: str = "") -> list[Series]:
 
 
 def crowded(name: str, size: int) -> list[Series]:
-    return [Series(f"collective {name}", (size,), Kind.CROWDED, ranks, time_factor=10) for ranks in (8, 32)]
+    return [Series(f"collective {name}", (size,), Kind.CROWDED, ranks, time_factor=20) for ranks in (8, 32)]
 
 
 OTHER_CALLS = [f"latency --calls {calls}" for calls in ("nonblocking", "synchronous", "persistent")]
@@ -185,8 +185,10 @@ ROWS = {
     "threads": Row(
         "MPI_THREAD_MULTIPLE",
         "none behind",
-        each(["threads --threads 1"], 8, 64 * K, kind=Kind.THREADED)
-        + [Series("threads --threads 2", (8, 64 * K), Kind.THREADED, time_factor=10)],
+        [
+            Series("threads -t 1", (8, 64 * K), threads=1),
+            Series("threads -t 2", (8, 64 * K), threads=2, time_factor=40),
+        ],
     ),
     "crowded": Row(
         "8 and 32 ranks on 2 CPUs",

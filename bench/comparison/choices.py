@@ -8,7 +8,7 @@ from pathlib import Path
 from . import Problem
 from .arguments import ROOT, words_of
 from .cells import ROWS, Cell, Series
-from .libraries import PACKAGES, Library, is_installed, minimpi, peer
+from .libraries import Library, is_installed, minimpi, peer, runnable_peers
 
 
 def is_wanted(name: str, patterns: list[str] | None) -> bool:
@@ -58,7 +58,7 @@ def parse_sweep(words: list[str]) -> tuple[str, list[str]]:
 
 def choose_peers(arguments: Namespace, by_default: bool) -> list[Library]:
     folder = arguments.peers_dir.resolve()
-    possible = ["openmpi"] if arguments.tcp else list(PACKAGES)
+    possible = runnable_peers(arguments.tcp)
     remedy = f"bench/compare --install-peers puts the peers in {folder}; --peers-dir names another place."
     if arguments.peers is None:
         peers = [peer(name, folder, arguments.tcp) for name in possible if by_default]
@@ -68,7 +68,9 @@ def choose_peers(arguments: Namespace, by_default: bool) -> list[Library]:
     peers = [peer(name, folder, arguments.tcp) for name in arguments.peers]
     for library in peers:
         if library.name not in possible:
-            raise Problem(f"--tcp compares with openmpi only, not with {library.name}.")
+            raise Problem(
+                f"{library.name} cannot run with this CPU or --tcp. Choose from {', '.join(possible)}."
+            )
         if not is_installed(library):
             raise Problem(f"{library.name} is not installed. {remedy}")
     return peers

@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import os
+import re
 import select
 import signal
 import subprocess
@@ -28,15 +29,15 @@ class Failed(Exception):
 @dataclass(frozen=True)
 class Shape:
     ranks: int
-    pinned_to: tuple[int, ...] = ()  # a CPU for each rank; if empty, the ranks share this process's CPUs
-    threads: bool = False
+    pinned_to: tuple[tuple[int, ...], ...] = ()  # each rank's CPUs; if empty, they share this process's
+    threads: int = 0  # per rank, under MPI_THREAD_MULTIPLE
 
 
 def last_row(output: bytes) -> dict[str, str]:
     """The last row of mpibench's CSV, among whatever a library printed around it."""
-    lines = [line for line in output.decode(errors="replace").splitlines() if "," in line]
+    lines = output.decode(errors="replace").splitlines()
     titles = [line for line in lines if line.startswith(("Size,", "Depth,", "Avg "))]
-    values = [line for line in lines if line[0].isdigit()]
+    values = [line for line in lines if re.fullmatch(r"[-+.,e\d]+", line)]
     if not (titles and values):
         raise Failed("it printed no figure")
     return next(csv.DictReader([titles[-1], values[-1]]))
@@ -45,11 +46,11 @@ def last_row(output: bytes) -> dict[str, str]:
 class Job:
     def __init__(self, library: Library, shape: Shape, command: list[str]) -> None:
         words = list(library.launcher)
-        for rank, cpu in enumerate(shape.pinned_to):
-            words += [":"] * (rank > 0) + ["-n", "1", "taskset", "-c", str(cpu), *command]
+        for rank, cpus in enumerate(shape.pinned_to):
+            words += [":"] * (rank > 0) + ["-n", "1", "taskset", "-c", ",".join(map(str, cpus)), *command]
         if not shape.pinned_to:
             words += ["-n", str(shape.ranks), *command]
-        crowded = shape.ranks > len(os.sched_getaffinity(0))
+        crowded = shape.ranks * max(1, shape.threads) > len(os.sched_getaffinity(0))
         environment = os.environ | library.environment | (library.when_crowded if crowded else {})
         self.errors = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
         self.output, writer = os.pipe()
@@ -125,15 +126,13 @@ class Resident(Job):
         for rank in range(shape.ranks):
             os.mkfifo(f"{prefix}.{rank}")
             self.fifos.append(os.open(f"{prefix}.{rank}", os.O_RDWR))
-        super().__init__(library, shape, [str(program), "batch", prefix] + ["threads"] * shape.threads)
+        super().__init__(library, shape, [str(program), "batch", prefix] + ["threads"] * (shape.threads > 0))
 
-    def wait_until_ready(self, limit: float) -> bytes:
-        return self.read(limit, until=READY)
-
-    def ask(self, command: str, limit: float) -> dict[str, str]:
-        for fifo in self.fifos:
+    def run(self, command: str | None, limit: float) -> bytes:
+        """Returns a command's output once the job sleeps again. With none, waits for the job to start."""
+        for fifo in self.fifos if command else []:
             os.write(fifo, f"{command}\n".encode())
-        return last_row(self.wait_until_ready(limit))
+        return self.read(limit, until=READY)
 
     def dismiss(self) -> None:
         """Lets the ranks finalize."""

@@ -1,5 +1,6 @@
 """The MPI libraries: where they are, and how to compile for and launch each at its best."""
 
+import functools
 import shutil
 import subprocess
 from dataclasses import dataclass, field, replace
@@ -7,8 +8,28 @@ from pathlib import Path
 
 from . import Problem
 
-# The conda-forge package of each peer, which is also the name of its folder.
-PACKAGES = {"openmpi": "openmpi", "intel": "impi_rt", "mvapich": "mvapich", "mpich": "mpich"}
+# The conda-forge package of each peer, which is also the name of its folder. Where no one setting of a
+# library is best in every cell, a second one runs as a peer of its own.
+PACKAGES = {
+    "openmpi": "openmpi",
+    "openmpi-ucx": "openmpi",
+    "intel": "impi_rt",
+    "intel-avx512": "impi_rt",
+    "mvapich": "mvapich",
+    "mpich": "mpich",
+}
+SECOND_SETTINGS = ("openmpi-ucx", "intel-avx512")
+# Intel's run-time package has no header, and shares MPICH's ABI.
+HEADERS_FROM = {"impi_rt": "mpich"}
+LAUNCHER_FLAGS = {"openmpi": ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]}
+# What makes a waiting rank give up its CPU. Intel MPI does so unasked; MVAPICH's yield settings do not help.
+WHEN_CROWDED = {
+    "openmpi": {"OMPI_MCA_mpi_yield_when_idle": "1"},
+    "mpich": {
+        "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
+        "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "16",
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -37,36 +58,51 @@ def minimpi(name: str, prefix: Path, tcp: bool) -> Library:
     return Library(name, prefix / "include/mpi.h", [str(mpicc)], [], [str(mpiexec)], environment, peer=False)
 
 
+@functools.cache
+def cpu_has(feature: str) -> bool:
+    return feature in Path("/proc/cpuinfo").read_text().split()
+
+
+def runnable_peers(tcp: bool) -> list[str]:
+    return ["openmpi"] if tcp else [name for name in PACKAGES if name != "intel-avx512" or cpu_has("avx512f")]
+
+
+def best_settings(name: str, prefix: Path, tcp: bool) -> dict[str, str]:
+    intel = {
+        "I_MPI_ROOT": str(prefix),
+        "FI_PROVIDER_PATH": str(prefix / "lib"),
+        "I_MPI_FABRICS": "shm",
+        "I_MPI_PIN": "0",
+    }
+    match name:
+        case "openmpi" if tcp:
+            return {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+        case "openmpi":
+            return {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm"}
+        case "openmpi-ucx":
+            anywhere = {"OMPI_MCA_pml_ucx_tls": "any", "OMPI_MCA_pml_ucx_devices": "any"}
+            return anywhere | {"OMPI_MCA_pml": "ucx", "OMPI_MCA_btl": "self,sm", "UCX_TLS": "self,sm"}
+        case "intel" if cpu_has("avx2") and not cpu_has("GenuineIntel"):
+            return intel | {"I_MPI_SHM": "bdw_avx2"}  # faster there than its own choice
+        case "intel":
+            return intel
+        case "intel-avx512":
+            return intel | {"I_MPI_SHM": "clx_avx512"}
+    return {}
+
+
 def peer(name: str, folder: Path, tcp: bool) -> Library:
-    prefix = folder / PACKAGES[name]
-    # Intel's run-time package has no header, and shares MPICH's ABI.
-    include = folder / ("mpich" if name == "intel" else PACKAGES[name]) / "include"
-    mpiexec, lib = str(prefix / "bin/mpiexec"), prefix / "lib"
-    library = Library(
-        name, include / "mpi.h", ["cc", f"-I{include}"], [f"-L{lib}", f"-Wl,-rpath,{lib}", "-lmpi"], [mpiexec]
+    package = PACKAGES[name]
+    prefix, include = folder / package, folder / HEADERS_FROM.get(package, package) / "include"
+    return Library(
+        name,
+        include / "mpi.h",
+        ["cc", f"-I{include}"],
+        [f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lmpi"],
+        [str(prefix / "bin/mpiexec"), *LAUNCHER_FLAGS.get(package, [])],
+        best_settings(name, prefix, tcp),
+        WHEN_CROWDED.get(package, {}),
     )
-    if name == "openmpi":
-        return replace(
-            library,
-            launcher=[mpiexec, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"],
-            environment={
-                "OMPI_MCA_pml": "ob1",
-                "OMPI_MCA_btl": "self,tcp" if tcp else "self,sm",
-                "OMPI_MCA_btl_tcp_if_include": "lo",
-            },
-            when_crowded={"OMPI_MCA_mpi_yield_when_idle": "1"},
-        )
-    if name == "intel":
-        return replace(
-            library,
-            environment={
-                "I_MPI_ROOT": str(prefix),
-                "FI_PROVIDER_PATH": str(lib),
-                "I_MPI_FABRICS": "shm",
-                "I_MPI_PIN": "0",
-            },
-        )
-    return library
 
 
 def is_installed(library: Library) -> bool:
@@ -74,7 +110,8 @@ def is_installed(library: Library) -> bool:
 
 
 def install_peers(names: list[str], folder: Path) -> None:
-    for package in sorted({PACKAGES[name] for name in names} | ({"mpich"} if "intel" in names else set())):
+    packages = {PACKAGES[name] for name in names}
+    for package in sorted(packages | {HEADERS_FROM.get(package, package) for package in packages}):
         prefix = folder / package
         if (prefix / "bin/mpiexec").exists():
             print(f"{package} is already in {prefix}")

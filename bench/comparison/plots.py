@@ -22,6 +22,8 @@ def draw_panel(axes: Axes, results: Results, lines: list[Line]) -> None:
     lines = sorted(lines, key=lambda line: line.size)
     for index, library in enumerate(results.libraries):
         points = [(line.size, line.estimates[library]) for line in lines if library in line.estimates]
+        if not points:
+            continue
         below = [estimate.median - estimate.low for _, estimate in points]
         above = [estimate.high - estimate.median for _, estimate in points]
         axes.errorbar(

@@ -39,14 +39,17 @@ def hops_text(line: Line, library: str) -> str:
 
 
 def print_row(results: Results, row: str) -> None:
-    subjects = results.subjects
+    subjects, lines = results.subjects, results.rows[row]
+    libraries = [
+        name for name in results.libraries if any(name in line.estimates | line.mishaps for line in lines)
+    ]
     suffixes = [f" {name}" for name in subjects] if len(subjects) > 1 else [""] * len(subjects)
-    titles = ["cell", "size", "CPUs", "unit", *results.libraries, *(f"ratio{end}" for end in suffixes)]
+    titles = ["cell", "size", "CPUs", "unit", *libraries, *(f"ratio{end}" for end in suffixes)]
     table = [titles + [f"ring hops{end}" for end in suffixes if row == "latency"]]
-    for line in results.rows[row]:
+    for line in lines:
         table.append(
             [line.series, size_text(line.size), line.placement, line.unit]
-            + [figure_text(line, library) for library in results.libraries]
+            + [figure_text(line, library) for library in libraries]
             + [ratio_text(results.ratio(line, subject)) for subject in subjects]
             + [hops_text(line, subject) for subject in subjects if row == "latency"]
         )

@@ -70,6 +70,8 @@ class Results:
     """The subjects are set against the best of the baselines: the peers, or else the first library."""
 
     def __init__(self, samples: list[Sample], libraries: list[str], far_above: float) -> None:
+        present = {sample.library for sample in samples}
+        libraries = [name for name in libraries if name in present]
         self.samples, self.libraries, self.far_above = samples, libraries, far_above
         peers = {sample.library for sample in samples if sample.peer}
         self.baselines = [name for name in libraries if name in peers] or libraries[:1]

@@ -1,6 +1,7 @@
 """Takes the samples. The libraries take turns cell by cell, so that all of them meet the same machine."""
 
 import contextlib
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,17 +9,19 @@ from pathlib import Path
 
 from .cells import Cell, Kind
 from .jobs import SECONDS_TO_END, CutOff, Failed, Job, Resident, Shape, last_row
-from .libraries import Library
+from .libraries import SECOND_SETTINGS, Library
 from .progress import Progress
 from .samples import CUT_OFF, FAILED, LEFT_OUT, MEASURED, Sample
 from .sizes import M
 
 # Makes each library map and touch its buffers for both directions before anything is timed.
-WARM_UP = "bibandwidth --sizes 8,256,4K,64K,1M -W 8 --time 3000 --csv"
+WARM_UP = "bibandwidth --sizes 8,256,2K,8K,15000,64K -i 32 -x 0 --csv"
 MEMORY_TRAFFIC = ["memory", "--sizes", "8,1K,64K", "--csv"]
 PROBES = ("Line before (us)", "Line after (us)", "Ring hop (us)")
 # From this size on one iteration outlasts a cell's time, so a second pass would be dear and add little.
 ONE_PASS_SIZE = 16 * M
+# Where placement is not probed, a library that has taken this long over a cell does not repeat it.
+ENOUGH_SECONDS = 1.5
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Runner:
     limit: float
     samples: list[Sample] = field(default_factory=list)
     closed: set[tuple[str, Cell]] = field(default_factory=set)  # not to be tried again
+    spent: dict[tuple[str, Cell], float] = field(default_factory=lambda: defaultdict(float))
     progress: Progress = field(default_factory=Progress)
 
     def measure(self, cells: list[Cell]) -> None:
@@ -53,8 +57,8 @@ class Runner:
         kind = cell.series.kind
         if kind is Kind.CROWDED:
             return Shape(cell.series.ranks)
-        cpus = self.cpus if kind is Kind.PINNED else self.cpus[:2]
-        return Shape(len(cpus), cpus, threads=kind is Kind.THREADED)
+        ranks, threads = len(self.cpus) if kind is Kind.PINNED else 2, cell.series.threads
+        return Shape(ranks, tuple(self.cpus[rank::ranks][: threads or 1] for rank in range(ranks)), threads)
 
     def repeat(self, cells: list[Cell]) -> list[Cell]:
         quick = [cell for cell in cells if cell.size < ONE_PASS_SIZE and cell.series.time_factor == 1]
@@ -66,13 +70,23 @@ class Runner:
         return [
             library
             for library in self.libraries[first:] + self.libraries[:first]
-            if (library.name, cell) not in self.closed and (cell.series.peers or not library.peer)
+            if (library.name, cell) not in self.closed and self.takes_part(library, cell)
         ]
+
+    def takes_part(self, library: Library, cell: Cell) -> bool:
+        if library.name in SECOND_SETTINGS and cell.series.kind in (Kind.CROWDED, Kind.LAUNCH, Kind.MEMORY):
+            return False  # these settings change how data is copied, and large jobs are slow to start
+        return cell.series.peers or not library.peer
 
     def record(self, library: Library, cell: Cell, outcome: str, *figures: float) -> None:
         where = (cell.row, cell.series.name, cell.size, cell.figure.unit)
         self.samples.append(Sample(*where, library.name, library.peer, outcome, *figures))
         if outcome != MEASURED:
+            self.closed.add((library.name, cell))
+
+    def charge(self, library: Library, cell: Cell, seconds: float) -> None:
+        self.spent[library.name, cell] += seconds
+        if self.spent[library.name, cell] > ENOUGH_SECONDS:
             self.closed.add((library.name, cell))
 
     def record_row(self, library: Library, cell: Cell, row: dict[str, str]) -> None:
@@ -92,56 +106,72 @@ class Runner:
         jobs: dict[str, Resident] = {}
         try:
             yield jobs
+        finally:
             for job in jobs.values():
                 job.dismiss()
             for job in jobs.values():
                 job.ends_within(SECONDS_TO_END)
-        finally:
-            for job in jobs.values():
                 job.stop()
 
     def run_residents(self, shape: Shape, cells: list[Cell]) -> None:
-        """One launch of each library, which serves all the cells."""
+        """One launch of each library serves all the cells, unless one of them ends the job."""
         with self.residents() as jobs:
             for cell in cells:
                 self.progress.step(str(cell))
+                absent = [library for library in self.in_turn(cell, 0) if library.name not in jobs]
+                # Starting is mostly waiting, so small jobs start side by side.
+                for together in [absent] if shape.ranks == 2 else [[library] for library in absent]:
+                    for library in self.start(together, jobs, shape, cell):
+                        self.leave_out(library, cells)
                 for library in self.in_turn(cell, self.progress.done):
-                    started = False
-                    try:
-                        if library.name not in jobs:
-                            job = jobs[library.name] = Resident(library, shape, self.programs[library.name])
-                            job.wait_until_ready(self.limit)
-                            if shape.ranks == 2:
-                                job.ask(WARM_UP, self.limit)
-                        started = True
-                        row = jobs[library.name].ask(cell.command(self.microseconds), self.limit)
-                        self.record_row(library, cell, row)
-                    except (CutOff, Failed) as mishap:
-                        jobs.pop(library.name).stop()
-                        self.record_mishap(library, cell, mishap)
-                        # Starting again would only run into the same thing.
-                        if not started or not shape.pinned_to:
-                            self.leave_out(library, cells)
+                    self.take_sample(library, jobs, cell, cells)
+
+    def take_sample(self, library: Library, jobs: dict[str, Resident], cell: Cell, cells: list[Cell]) -> None:
+        crowded, started = cell.series.kind is Kind.CROWDED, time.monotonic()
+        try:
+            output = jobs[library.name].run(cell.command(self.microseconds), self.limit)
+            self.record_row(library, cell, last_row(output))
+        except (CutOff, Failed) as mishap:
+            jobs.pop(library.name).stop()
+            self.record_mishap(library, cell, mishap)
+            if crowded:  # the next cell would go the same way
+                self.leave_out(library, cells)
+        if crowded:
+            self.charge(library, cell, time.monotonic() - started)
+
+    def start(
+        self, libraries: list[Library], jobs: dict[str, Resident], shape: Shape, cell: Cell
+    ) -> list[Library]:
+        """Adds a warmed-up job of each library to `jobs`. Returns the libraries that did not get that far."""
+        for library in libraries:
+            jobs[library.name] = Resident(library, shape, self.programs[library.name])
+        lost = []
+        for command in [None, WARM_UP] if shape.ranks == 2 else [None]:
+            for library in (library for library in libraries if library.name in jobs):
+                try:
+                    jobs[library.name].run(command, self.limit)
+                except (CutOff, Failed) as mishap:
+                    jobs.pop(library.name).stop()
+                    self.record_mishap(library, cell, mishap)
+                    lost.append(library)
+        return lost
 
     def leave_out(self, library: Library, cells: list[Cell]) -> None:
         for cell in cells:
-            if (library.name, cell) not in self.closed:
+            if library in self.in_turn(cell, 0):
                 self.record(library, cell, LEFT_OUT)
 
     def run_alone(self, cell: Cell) -> None:
-        """Whole jobs, with no other alive: it would share their pages. Slow ones are repeated less."""
+        """Whole jobs, with no other alive: it would share their pages."""
         self.progress.step(str(cell))
         launch = cell.series.kind is Kind.LAUNCH
-        spent: dict[str, float] = defaultdict(float)
-        for turn in range(self.runs if launch else 1):
+        for turn in range(self.runs * self.passes if launch else 1):
             for library in self.in_turn(cell, turn):
-                if spent[library.name] > self.limit / 4:
-                    continue
                 command = [str(self.programs[library.name]), *(["launch"] if launch else MEMORY_TRAFFIC)]
                 job = Job(library, Shape(cell.size), command)
                 try:
                     output, seconds = job.complete(self.limit)
-                    spent[library.name] += seconds
+                    self.charge(library, cell, seconds)
                     if launch:
                         self.record(library, cell, MEASURED, 1000 * seconds)
                     else:
