@@ -1,0 +1,8 @@
+library_sources += files(
+  'channels.c', 'compare.c', 'exchange.c', 'fingerprint.c', 'launcher.c', 'line.c', 'place.c', 'pmi1.c',
+  'ranks.c', 'record.c', 'survey.c', 'verdict.c', 'wireup.c',
+)
+
+# The family, since i386 and i686 builds work together. The name is the one that people know.
+architecture = {'x86': 'i686'}.get(host_machine.cpu_family(), host_machine.cpu_family())
+library_deps += declare_dependency(compile_args: '-DARCHITECTURE="@0@"'.format(architecture))

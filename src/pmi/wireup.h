@@ -11,4 +11,12 @@ const struct job *wire_up(const char *packet_layouts);
 /* Waits for every rank to get here, without polling; then closes the channels and leaves the launcher. */
 void wire_down(void);
 
+/* Lets minimpi-info watch the rank that speaks for the job, and take the messages that it would print. */
+struct wireup_observer {
+    void (*compared)(char *const *fingerprints, int count);
+    void (*told)(const char *message, bool is_refusal);
+};
+
+extern const struct wireup_observer *wireup_observer;
+
 #endif

@@ -1,0 +1,119 @@
+#include "pmi/channels.h"
+
+#include "util/settings.h"
+#include <stdio.h>
+#include <string.h>
+
+#pragma weak shm_channel
+#pragma weak tcp_channel
+
+const struct channel_kind channel_kinds[MAX_CHANNELS] = {
+    [SHM] = {"shm", &shm_channel},
+#ifdef HAVE_RDMA
+    [RDMA] = {"rdma", &rdma_channel},
+#else
+    [RDMA] = {"rdma", NULL},
+#endif
+#ifdef HAVE_OFI
+    [OFI] = {"ofi", &ofi_channel},
+#else
+    [OFI] = {"ofi", NULL},
+#endif
+    [TCP] = {"tcp", &tcp_channel},
+};
+
+int channels_in(const char *list, enum channel_id order[MAX_CHANNELS])
+{
+    int count = 0;
+    while (*list && count < MAX_CHANNELS) {
+        size_t length = strcspn(list, ",");
+        for (enum channel_id id = 0; id < MAX_CHANNELS; id++)
+            if (length == strlen(channel_kinds[id].name) && memcmp(list, channel_kinds[id].name, length) == 0)
+                order[count++] = id;
+        list += length + (list[length] == ',');
+    }
+    return count;
+}
+
+int channels_allowed(enum channel_id order[MAX_CHANNELS])
+{
+    return channels_in(settings.channels, order);
+}
+
+struct key {
+    char chars[KEY_MAX];
+};
+
+static struct key key_for(enum channel_id id, const char *what)
+{
+    struct key key;
+    snprintf(key.chars, sizeof key.chars, "%s %s", channel_kinds[id].name, what);
+    return key;
+}
+
+void offer_begin(struct text *offer)
+{
+    text_add(offer, "offer\nchannels=%s\n", settings.channels);
+}
+
+struct channel *offer_open(struct text *offer, enum channel_id id, const struct job *job)
+{
+    const struct channel_ops *ops = channel_kinds[id].ops;
+    struct address address = {0};
+    struct reason why = {0};
+    struct channel *channel = ops ? ops->open(job, &address, &why) : NULL;
+    if (channel) {
+        struct value digits;
+        hex_write(digits.chars, address.bytes, address.size);
+        record_add(offer, channel_kinds[id].name, "%s", digits.chars);
+        record_add(offer, key_for(id, "description").chars, "%s", channel->description);
+        return channel;
+    }
+    if (!ops)
+        because(&why, id == RDMA ? "Rebuild minimpi with the libibverbs and librdmacm headers installed."
+                                 : "Rebuild minimpi with the libfabric headers installed.",
+                "this build of minimpi lacks the channel");
+    record_add(offer, key_for(id, "cause").chars, "%s", why.cause);
+    record_add(offer, key_for(id, "remedy").chars, "%s", why.remedy);
+    return NULL;
+}
+
+bool offer_allows(const char *offer, enum channel_id id)
+{
+    return strstr(record_get(offer, "channels").chars, channel_kinds[id].name);
+}
+
+bool offer_is_open(const char *offer, enum channel_id id)
+{
+    return record_find(offer, channel_kinds[id].name);
+}
+
+bool offer_address(const char *offer, enum channel_id id, struct address *address)
+{
+    const char *digits = record_find(offer, channel_kinds[id].name);
+    *address = (struct address){.size = digits ? strcspn(digits, "\n") / 2 : 0};
+    return digits && address->size <= ADDRESS_MAX && hex_read(digits, address->bytes, address->size);
+}
+
+struct value offer_detail(const char *offer, enum channel_id id, const char *what)
+{
+    return record_get(offer, key_for(id, what).chars);
+}
+
+bool offers_meet(const char *one, const char *other, enum channel_id id)
+{
+    const struct channel_ops *ops = channel_kinds[id].ops;
+    struct address here, there;
+    return offer_address(one, id, &here) && offer_address(other, id, &there) &&
+           (!ops || !ops->compatible || ops->compatible(&here, &there));
+}
+
+enum channel_id offers_choose(const char *lower, const char *higher, bool same_node)
+{
+    enum channel_id order[MAX_CHANNELS];
+    int count = channels_in(record_get(lower, "channels").chars, order);
+    for (int i = 0; i < count; i++)
+        if ((order[i] != SHM || same_node) && offers_meet(lower, higher, order[i]))
+            return order[i];
+    return NO_CHANNEL;
+}

@@ -1,0 +1,43 @@
+/* Which channels exist, which of them a rank has opened, and which one a pair of ranks takes. */
+#ifndef PMI_CHANNELS_H
+#define PMI_CHANNELS_H
+
+#include "core/channel.h"
+#include "pmi/record.h"
+
+enum channel_id { NO_CHANNEL = -1, SHM, RDMA, OFI, TCP };
+
+struct channel_kind {
+    const char *name;
+    const struct channel_ops *ops; /* NULL if this build lacks it */
+};
+
+extern const struct channel_kind channel_kinds[MAX_CHANNELS];
+
+/* Reads a list such as "shm,tcp", and returns its length. */
+int channels_in(const char *list, enum channel_id order[MAX_CHANNELS]);
+
+/* Those of MINIMPI_CHANNELS, best first. */
+int channels_allowed(enum channel_id order[MAX_CHANNELS]);
+
+/* An offer is the record in which a rank lists the channels that it allows, and for each that it tried either
+ * its address or why it did not open. */
+void offer_begin(struct text *offer);
+
+/* Tries to open a channel, and adds the outcome to the offer. */
+struct channel *offer_open(struct text *offer, enum channel_id id, const struct job *job);
+
+bool offer_allows(const char *offer, enum channel_id id);
+bool offer_is_open(const char *offer, enum channel_id id);
+bool offer_address(const char *offer, enum channel_id id, struct address *address);
+
+/* `what` is "description" for an open channel, and "cause" or "remedy" for one that failed. */
+struct value offer_detail(const char *offer, enum channel_id id, const char *what);
+
+/* Whether both have the channel open, at addresses that can reach each other. Nodes are not considered. */
+bool offers_meet(const char *one, const char *other, enum channel_id id);
+
+/* The first channel in the lower rank's list on which the two meet, so that both ends choose alike. */
+enum channel_id offers_choose(const char *lower, const char *higher, bool same_node);
+
+#endif

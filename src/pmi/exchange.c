@@ -1,0 +1,82 @@
+#include "pmi/exchange.h"
+
+#include "pmi/launcher.h"
+#include "util/memory.h"
+#include "util/settings.h"
+
+static char **slot(struct shelf *shelf, int rank)
+{
+    if (!shelf->records)
+        shelf->records = allocate(launcher.size, sizeof *shelf->records);
+    return &shelf->records[rank];
+}
+
+void shelf_publish(struct shelf *shelf, char *record)
+{
+    *slot(shelf, launcher.rank) = record;
+    launcher.put(shelf->key, record);
+}
+
+const char *shelf_get(struct shelf *shelf, int rank)
+{
+    char **record = slot(shelf, rank);
+    if (!*record)
+        *record = launcher.get(rank, shelf->key);
+    return *record;
+}
+
+char *const *shelf_get_all(struct shelf *shelf)
+{
+    for (int rank = 0; rank < launcher.size; rank++)
+        shelf_get(shelf, rank);
+    return shelf->records;
+}
+
+void shelf_clear(struct shelf *shelf)
+{
+    for (int rank = 0; shelf->records && rank < launcher.size; rank++)
+        free(shelf->records[rank]);
+    free(shelf->records);
+    shelf->records = NULL;
+}
+
+static bool has_published(int rank, const char *key)
+{
+    char *record = launcher.get(rank, key);
+    bool found = record;
+    free(record);
+    return found;
+}
+
+/* A launcher that hides our own record until the fence is over hides the others' too. */
+static void add_missing(struct text *text, const char *key)
+{
+    int count = 0, *missing = allocate(launcher.size, sizeof *missing), rank = 0;
+    int64_t deadline = clock_now() + 5 * SECOND;
+    if (has_published(launcher.rank, key))
+        for (; rank < launcher.size && clock_now() < deadline; rank++)
+            if (!has_published(rank, key))
+                missing[count++] = rank;
+    if (count) {
+        text_add(text, "rank%s ", count == 1 ? "" : "s");
+        text_add_ranges(text, missing, count, 16);
+        text_add(text, "%s", rank < launcher.size ? " and perhaps later ones" : "");
+    }
+    free(missing);
+}
+
+void exchange_fence(const struct shelf *awaited)
+{
+    /* Higher ranks wait a little longer, so that one report ends the job before the rest are written. */
+    int64_t patience = 0;
+    for (int rank = launcher.rank; rank; rank /= 2)
+        patience += SECOND;
+    if (launcher.fence(launcher_deadline() + patience))
+        return;
+    struct text missing = {0};
+    if (awaited)
+        add_missing(&missing, awaited->key);
+    fatal("MPI_Init waited %lld s, and has no word from %s.\n"
+          "Check that every rank starts and calls MPI_Init. If they are only slow, raise MINIMPI_TIMEOUT.",
+          (long long)settings.timeout, missing.length ? missing.chars : "some of the ranks");
+}

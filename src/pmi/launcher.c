@@ -1,0 +1,154 @@
+/* Finds the launcher from the environment, and stands in for one when a program runs alone. */
+#include "pmi/launcher.h"
+
+#include "core/job.h"
+#include "util/memory.h"
+#include "util/settings.h"
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+struct launcher launcher;
+
+/* Variables that show a launch of several tasks. SLURM_NTASKS does not: batch scripts have it too. */
+static const struct sign {
+    const char *size, *rank, *name, *remedy;
+} signs[] = {
+    {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK", "Open MPI's mpirun",
+     "Pass its PMIX_ variables on to the program, or use minimpi's mpiexec."},
+    {"PMI_SIZE", "PMI_RANK", "a PMI launcher",
+     "Pass PMI_FD, and the descriptor that it names, on to the program."},
+    {"MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_RANK", "mpirun_rsh", "Use minimpi's mpiexec."},
+    {"FLUX_JOB_SIZE", "FLUX_TASK_RANK", "Flux", "Use flux run -o pmi=simple."},
+    {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID", "srun", "Use srun --mpi=pmix or srun --mpi=pmi2."},
+    {NULL, "PMI_CONTROL_PORT", "a Cray launcher", "Start the job with PMIx, or use minimpi's mpiexec."},
+};
+
+static long number_in(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value ? strtol(value, NULL, 10) : 0;
+}
+
+static const struct sign *multi_task_sign(void)
+{
+    for (const struct sign *sign = signs; sign < signs + ARRAY_LENGTH(signs); sign++)
+        if (sign->size ? number_in(sign->size) > 1 : getenv(sign->rank) != NULL)
+            return sign;
+    return NULL;
+}
+
+static bool offers_pmi1(void)
+{
+    return getenv("PMI_FD") || getenv("PMI_PORT");
+}
+
+static bool offers_pmix(void)
+{
+    return getenv("PMIX_NAMESPACE") && getenv("PMIX_RANK");
+}
+
+bool launcher_present(void)
+{
+    return !settings.singleton && (offers_pmi1() || offers_pmix() || multi_task_sign());
+}
+
+int64_t launcher_deadline(void)
+{
+    return clock_now() + settings.timeout * SECOND;
+}
+
+void launcher_lost(const char *cause)
+{
+    report_identify(launcher.size ? launcher.rank : -1, NULL);
+    fatal("lost the launcher (%s): %s.\n"
+          "Look for an earlier error from the launcher or another rank, and check that its host is up.",
+          launcher.name, cause);
+}
+
+void launcher_unusable(const struct reason *why)
+{
+    const struct sign *sign = multi_task_sign();
+    long rank = offers_pmix() ? number_in("PMIX_RANK") : sign && sign->size ? number_in(sign->rank) : 0;
+    /* The tasks cannot agree on who speaks. Launchers that end a job at its first failure hear task 0 alone. */
+    if (rank > 0)
+        poll(NULL, 0, 500);
+    fatal("cannot join the job: %s.\n%s%sTo run this process alone, set MINIMPI_SINGLETON=1.", why->cause,
+          why->remedy, why->remedy[0] ? " " : "");
+}
+
+static struct entry {
+    const char *key;
+    char *text;
+} store[8];
+static size_t store_count;
+
+static void alone_put(const char *key, const char *text)
+{
+    assert(store_count < ARRAY_LENGTH(store));
+    store[store_count++] = (struct entry){key, duplicate(text, strlen(text) + 1)};
+}
+
+static bool alone_fence(int64_t deadline)
+{
+    (void)deadline;
+    return true;
+}
+
+static char *alone_get(int rank, const char *key)
+{
+    (void)rank;
+    for (size_t i = 0; i < store_count; i++)
+        if (strcmp(store[i].key, key) == 0)
+            return duplicate(store[i].text, strlen(store[i].text) + 1);
+    return NULL;
+}
+
+static void alone_leave(void)
+{
+    while (store_count)
+        free(store[--store_count].text);
+}
+
+static pid_t rank_process;
+
+/* A child made by fork shares the rank's connection, and must stay off it. */
+static void abort_unless_forked(int status)
+{
+    if (launcher.abort && getpid() == rank_process)
+        launcher.abort(status);
+}
+
+void launcher_join(void)
+{
+    struct reason why;
+    if (!launcher_present()) {
+        launcher = (struct launcher){"none", .size = 1, .appnum = -1, .universe_size = -1, .put = alone_put,
+                                     .fence = alone_fence, .get = alone_get, .leave = alone_leave};
+    } else if (offers_pmi1()) {
+        pmi1_join();
+    } else if (offers_pmix()) {
+#ifdef HAVE_PMIX
+        pmix_join();
+#else
+        because(&why, "Rebuild minimpi with the libpmix headers, or use srun --mpi=pmi2 or minimpi's mpiexec.",
+                "the launcher offers PMIx, and this build of minimpi has no PMIx support");
+        launcher_unusable(&why);
+#endif
+    } else {
+        const struct sign *sign = multi_task_sign();
+        const char *variable = sign->size ? sign->size : sign->rank;
+        because(&why, sign->remedy, "%s started several tasks (%s=%s) but offers neither PMIx nor PMI-1",
+                sign->name, variable, getenv(variable));
+        launcher_unusable(&why);
+    }
+    rank_process = getpid();
+    report_identify(launcher.rank, abort_unless_forked);
+    if (launcher.size > MAX_RANKS)
+        fatal("the job has %d ranks, and the limit is %d.\nStart fewer ranks.", launcher.size, MAX_RANKS);
+    if (launcher.rank < 0 || launcher.rank >= launcher.size)
+        fatal("the launcher (%s) calls this rank %d of %d.\n"
+              "Unset any PMI_ variables left from another job, or set MINIMPI_SINGLETON=1.",
+              launcher.name, launcher.rank, launcher.size);
+}

@@ -1,0 +1,103 @@
+/* Where this process runs: its kernel, its network namespace, and the CPU time that it may use. */
+#include "pmi/channels.h"
+#include "pmi/fingerprint.h"
+#include "util/memory.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CPUS_MAX 8192 /* the most that Linux can be built for */
+
+static bool read_file(const char *folder, const char *name, char *contents, size_t size)
+{
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        if (errno == EMFILE)
+            fatal_errno("open %s", path);
+        return false;
+    }
+    ssize_t length = read(fd, contents, size - 1);
+    close(fd);
+    contents[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+/* One bit a CPU, in hexadecimal. */
+static void add_cpus(struct text *fingerprint)
+{
+    cpu_set_t mask[CPUS_MAX / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof mask, mask) != 0)
+        fatal_errno("read this rank's CPU mask");
+    const unsigned char *bytes = (const unsigned char *)mask;
+    size_t size = sizeof mask;
+    while (size && !bytes[size - 1])
+        size--;
+    char digits[2 * sizeof mask + 1];
+    hex_write(digits, bytes, size);
+    record_add(fingerprint, "cpus", "%s", digits);
+}
+
+/* In thousandths of a CPU; 0 for no limit. */
+static long long quota_of(const char *group, bool version_1)
+{
+    char quota[64], period[64], *rest;
+    if (!read_file(group, version_1 ? "cpu.cfs_quota_us" : "cpu.max", quota, sizeof quota))
+        return 0;
+    long long allowed = strtoll(quota, &rest, 10);
+    if (allowed <= 0 || (version_1 && !read_file(group, "cpu.cfs_period_us", period, sizeof period)))
+        return 0;
+    long long every = strtoll(version_1 ? period : rest, NULL, 10);
+    return every > 0 ? MAX(1000 * allowed / every, 1) : 0;
+}
+
+/* The tightest quota from our control group upwards, and which group has it. */
+static void add_quota(struct text *fingerprint)
+{
+    char groups[4 * KIB], group[PATH_MAX];
+    if (!read_file("/proc/self", "cgroup", groups, sizeof groups))
+        return;
+    const char *version_1 = strstr(groups, ":cpu,cpuacct:");
+    if (!version_1)
+        version_1 = strstr(groups, ":cpu:");
+    const char *line = version_1 ? version_1 : strstr(groups, "0::"), *path = line ? strchr(line, '/') : NULL;
+    if (!path)
+        return;
+    const char *root = version_1 ? "/sys/fs/cgroup/cpu" : "/sys/fs/cgroup";
+    snprintf(group, sizeof group, "%s%.*s", root, path[1] == '\n' ? 0 : (int)strcspn(path, "\n"), path);
+
+    long long least = 0;
+    struct stat folder = {0};
+    for (; strlen(group) >= strlen(root); *strrchr(group, '/') = '\0') {
+        long long quota = quota_of(group, version_1);
+        if (quota && (!least || quota <= least) && stat(group, &folder) == 0)
+            least = quota;
+    }
+    if (least)
+        record_add(fingerprint, "quota", "%lld in %llu", least, (unsigned long long)folder.st_ino);
+}
+
+void fingerprint_add_place(struct text *fingerprint)
+{
+    char boot[40];
+    bool known = read_file("/proc/sys/kernel/random", "boot_id", boot, sizeof boot);
+    record_add(fingerprint, "boot", "%.*s", known ? 18 : 64, known ? boot : host_name());
+
+    struct stat network = {0};
+    stat("/proc/self/ns/net", &network); /* without /proc, every rank says 0 */
+    record_add(fingerprint, "node", "%llx/%u", (unsigned long long)network.st_ino, (unsigned)geteuid());
+
+    enum channel_id order[MAX_CHANNELS];
+    int count = channels_allowed(order);
+    for (int i = 0; i < count; i++)
+        if (order[i] == SHM)
+            record_add(fingerprint, "shm", "%s", i == 0 ? "first" : "allowed");
+    add_cpus(fingerprint);
+    add_quota(fingerprint);
+}

@@ -1,0 +1,21 @@
+/* Rank 0's view of the whole job: whether every pair of ranks can talk, and how. These functions do no I/O. */
+#ifndef PMI_SURVEY_H
+#define PMI_SURVEY_H
+
+#include "pmi/channels.h"
+
+struct survey {
+    const struct job *job;
+    char *const *fingerprints, *const *offers; /* by rank */
+};
+
+enum channel_id survey_choice(const struct survey *survey, int one, int other);
+
+/* False, with the report in `message`, if some pair has no channel in common. Otherwise `message` gets one
+ * line if some pair has to fall back. */
+bool survey_check(const struct survey *survey, struct text *message);
+
+/* Adds the channel map: a line for each node, with what it uses inside and towards the later nodes. */
+void survey_add_map(const struct survey *survey, struct text *map);
+
+#endif
