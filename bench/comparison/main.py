@@ -97,6 +97,7 @@ def main() -> int:
     arguments = parse_arguments()
     # The jobs have sessions of their own, so they are ended here however we are told to stop.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     try:
         if arguments.install_peers:
             install_peers(arguments.peers or list(PACKAGES), arguments.peers_dir.resolve())
