@@ -3,7 +3,9 @@ project(
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=1.0',
-  default_options: ['c_std=c11', 'buildtype=debugoptimized', 'warning_level=2', 'b_lto=true', 'b_lto_threads=2'],
+  default_options: [
+    'c_std=c11', 'buildtype=debugoptimized', 'warning_level=2', 'b_lto=true', 'b_lto_threads=2', 'libdir=lib',
+  ],
 )
 
 cc = meson.get_compiler('c')

@@ -13,12 +13,18 @@ struct endpoint {
     uint32_t label; /* of a send */
 };
 
-/* Sends with no request if that can be done and finished right now. If not, nothing has happened. */
-bool send_at_once(const struct endpoint *to, const struct buffer *data);
-
-/* A request holds its communicator and datatype. A synchronous send completes only once it is matched. */
+/* A request holds its communicator and datatype. A synchronous send completes only once it is matched. All
+ * sends that finish at once return the same complete request, which costs nothing; do not write to it. */
 struct request *send_begin(const struct endpoint *to, const struct buffer *data, bool synchronous);
 struct request *receive_begin(const struct endpoint *from, const struct buffer *data);
+
+/* Completes when a message could be received. With `claim`, only receive_claimed() then can, and that frees
+ * the probe. */
+struct request *probe_begin(const struct endpoint *from, bool claim);
+struct request *receive_claimed(struct request *probe, const struct buffer *data);
+
+/* The request still has to complete; `cancelled` then says whether this worked. */
+void request_cancel(struct request *request);
 
 /* Starts an operation made of others, such as a collective. `step` runs now, and then after every poll until
  * it returns true; tasks step in the order begun. It goes as far as it can and never waits; it may begin
@@ -32,11 +38,19 @@ void task_advanced(void);
 /* Polls every channel once, then steps the tasks. */
 void progress(void);
 
-/* Makes progress until the request is complete. Other threads may enter the library meanwhile. */
+/* The same for a program that polls: if nothing happened, it lets other ranks and threads run. */
+void progress_politely(void);
+
+/* Make progress until a request is complete. Other threads may enter the library meanwhile. The array may
+ * hold NULLs, but not only those; the first complete index is returned. */
 void wait_request(struct request *request);
+size_t wait_any(struct request *const *requests, size_t count);
 
 /* The job that this rank belongs to. */
 const struct job *core_job(void);
+
+/* Where src/coll keeps what belongs to the rank and not to a communicator; NULL at first. */
+struct coll_pool **core_coll_pool(void);
 
 /* A context that no other communicator in the job has had, or will have. */
 uint64_t context_new(void);

@@ -29,10 +29,11 @@
 #define ENTER_ANYTIME() ENTER_AS(&__func__[1], true)
 
 #define ENTER_AS(name, anytime)                                                                              \
-    __attribute__((cleanup(call_leave), unused)) const bool guarded_call = call_enter(name, anytime)
+    __attribute__((cleanup(call_leave), unused)) const enum guard call_guard = call_enter(name, anytime)
 
-bool call_enter(const char *name, bool anytime);
-void call_leave(const bool *guarded);
+enum guard { GUARD_NONE, GUARD_RANK, GUARD_OUTSIDE };
+enum guard call_enter(const char *name, bool anytime);
+void call_leave(const enum guard *guard);
 
 /* The MPI call that this thread is in. */
 const char *call_name(void);
@@ -53,9 +54,7 @@ PRINTF_LIKE(3) COLD int invoke_error_handler(struct comm *comm, int error_class,
 
 static inline int surely_an_error(int code)
 {
-    if (code == MPI_SUCCESS)
-        __builtin_unreachable();
-    return code;
+    return code != MPI_SUCCESS ? code : MPI_ERR_INTERN;
 }
 
 static inline int check_pointer(struct comm *comm, const void *pointer, const char *name)
@@ -64,6 +63,9 @@ static inline int check_pointer(struct comm *comm, const void *pointer, const ch
         return MPI_SUCCESS;
     return raise_error(comm, MPI_ERR_ARG, "argument %s is NULL.\nPass a valid address.", name);
 }
+
+/* The same for a call that does without ENTER(); `function` is its __func__. */
+int check_outputs(const char *function, const void *first, const void *second);
 
 static inline int check_count(struct comm *comm, MPI_Count count)
 {

@@ -1,3 +1,4 @@
+library_sources += files('call.c', 'environment.c', 'init.c', 'stats.c')
 subdir('p2p')
 subdir('object')
 subdir('type')

@@ -48,8 +48,8 @@ static inline struct list *list_pop(struct list *list)
 
 /* The body may remove `node`, but no other. */
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#define list_each(node, list)                                                                                \
-    for (struct list *node = (list)->next, *node##_next = node->next; node != (list);                        \
+#define list_each(node, head)                                                                                \
+    for (struct list *node = (head)->next, *node##_next = node->next; node != (head);                        \
          node = node##_next, node##_next = node->next)
 // NOLINTEND(bugprone-macro-parentheses)
 

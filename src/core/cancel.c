@@ -1,0 +1,50 @@
+/* Cancelling. What has not started is simply withdrawn. A send that waits for its match has to ask:
+ *
+ *     CANCEL --------->   behind the message itself
+ *     <------ CANCELLED   only if no receive has matched; otherwise the send ends as usual */
+#include "core/protocols.h"
+
+void request_cancel(struct request *request)
+{
+    if (request_complete(request) || request->kind == REQUEST_TASK)
+        return;
+    if (request->started) {
+        if (request->kind == REQUEST_SEND && request->expecting) {
+            struct cancel_packet packet = {PACKET_CANCEL, request->id};
+            outbox_add_packet(request->peer, QUEUE_MESSAGES, request, &packet, sizeof packet);
+        }
+        return;
+    }
+    if (request->kind == REQUEST_RECEIVE)
+        match_withdraw(request);
+    else
+        list_remove(request->kind == REQUEST_SEND ? &request->outgoing.link : &request->link);
+    request->cancelled = true;
+    request_release(request);
+}
+
+void on_cancel(struct peer *from, const struct cancel_packet *packet, size_t data_size)
+{
+    if (data_size || packet->send_id == REQUEST_SENT || from->arriving.message)
+        bad_packet(from, "it cancels a send that cannot be");
+    list_each (node, &self->matching.unexpected) {
+        struct message *message = container_of(node, struct message, link);
+        if (message->peer == from && message->send_id == packet->send_id) {
+            struct cancelled_packet answer = {PACKET_CANCELLED, packet->send_id};
+            match_take_message(message);
+            eager_forget(message);
+            message_free(message);
+            outbox_add_packet(from, QUEUE_CONTROL, NULL, &answer, sizeof answer);
+            return;
+        }
+    }
+}
+
+void on_cancelled(struct peer *from, const struct cancelled_packet *packet, size_t data_size)
+{
+    struct request *send = packet_request(from, packet->send_id);
+    if (data_size || send->kind != REQUEST_SEND)
+        bad_packet(from, "it answers no cancellation");
+    send->cancelled = true;
+    request_moved(send, send->remaining);
+}

@@ -1,0 +1,119 @@
+/* Moves a range of a rendezvous with the channel's get or put. Several pieces are under way at a time, so a
+ * channel can register one while the one before it travels. */
+#include "core/protocols.h"
+#include "util/memory.h"
+
+enum { PIECES = 4 };
+
+struct piece {
+    struct transfer transfer;
+    struct direct *direct; /* NULL unless under way */
+};
+
+struct direct {
+    struct list stalled;
+    struct range rest; /* not yet started */
+    uint64_t moved;
+    int under_way;
+    struct piece pieces[PIECES];
+    struct region remote;
+};
+
+static void fall_back_to_packets(struct range *rest)
+{
+    self->stall_count[STALL_TRANSFER_REFUSED]++;
+    if (rest->request->kind == REQUEST_SEND)
+        stream_begin(rest);
+    else
+        rendezvous_ask(rest, NULL);
+    rest->size = 0;
+}
+
+/* False if the channel says "later". */
+static bool start_piece(struct direct *direct)
+{
+    struct range *rest = &direct->rest;
+    struct peer *peer = rest->request->peer;
+    struct piece *piece = direct->pieces;
+    while (piece->direct)
+        piece++;
+    size_t length = MIN(rest->size, peer->link->max_transfer);
+    piece->transfer = (struct transfer){peer->rank, rest->request->data.base + rest->offset, &direct->remote,
+                                        rest->offset, length};
+
+    const struct channel_ops *ops = peer->channel->ops;
+    switch ((rest->request->kind == REQUEST_SEND ? ops->put : ops->get)(peer->channel, &piece->transfer)) {
+    case TRANSFER_LATER:
+        return false;
+    case TRANSFER_REFUSED:
+        fall_back_to_packets(rest);
+        return true;
+    case TRANSFER_STARTED:
+        piece->direct = direct;
+        direct->under_way++;
+        break;
+    case TRANSFER_DONE:
+        direct->moved += length;
+        break;
+    }
+    rest->offset += length;
+    rest->size -= length;
+    self->activity++;
+    return true;
+}
+
+static void finish(struct direct *direct)
+{
+    struct request *request = direct->rest.request;
+    if (direct->moved) {
+        rendezvous_tell_moved(request, direct->rest.remote_id, direct->moved);
+        request_moved(request, direct->moved);
+    }
+    request_release(request);
+    free(direct);
+}
+
+static void advance(struct direct *direct)
+{
+    while (direct->rest.size && direct->under_way < PIECES) {
+        if (start_piece(direct))
+            continue;
+        if (list_empty(&direct->stalled)) {
+            self->stall_count[STALL_TRANSFER_LATER]++;
+            self->activity++;
+            list_append(&self->stalled_transfers, &direct->stalled);
+        }
+        return;
+    }
+    list_remove(&direct->stalled);
+    if (!direct->rest.size && !direct->under_way)
+        finish(direct);
+}
+
+void direct_begin(const struct range *range, const void *descriptor, size_t descriptor_size)
+{
+    struct direct *direct = allocate_raw(sizeof *direct);
+    memset(direct, 0, offsetof(struct direct, remote));
+    list_init(&direct->stalled);
+    direct->rest = *range;
+    direct->remote.size = descriptor_size;
+    memcpy(direct->remote.descriptor, descriptor, descriptor_size);
+    request_hold(range->request);
+    advance(direct);
+}
+
+void channel_transferred(struct transfer *transfer)
+{
+    struct piece *piece = container_of(transfer, struct piece, transfer);
+    struct direct *direct = piece->direct;
+    piece->direct = NULL;
+    direct->under_way--;
+    direct->moved += transfer->length;
+    advance(direct);
+}
+
+void direct_retry_all(void)
+{
+    list_each (node, &self->stalled_transfers)
+        advance(container_of(node, struct direct, stalled));
+}

@@ -1,0 +1,192 @@
+/* The eager protocol: the data goes at once, and the receiver keeps it if no receive is posted.
+ *
+ *     fits one packet            longer, or synchronous
+ *     EAGER ------->             EAGER_FIRST ------->
+ *                                EAGER_MORE  ------->   as many as it takes, with no other message between
+ *                                <------------ MOVED    if synchronous, once matched
+ *     <------ CREDIT             now and then
+ *
+ * Each message is charged to its sender's share of the receiver's allowance until it is matched. A sender
+ * whose share is spent uses rendezvous, so a flood costs the receiver no more than the allowance. */
+#include "core/protocols.h"
+
+/* Sender */
+
+static ALWAYS_INLINE void charge(struct peer *to, size_t size)
+{
+    to->credit -= eager_cost(size);
+    peer_count(to, PROTOCOL_EAGER, size);
+}
+
+static ALWAYS_INLINE bool fits_one_packet(const struct peer *to, size_t size)
+{
+    return size <= to->link->max_packet - sizeof(struct eager_packet);
+}
+
+ALWAYS_INLINE bool eager_send_whole(struct peer *to, const struct envelope *envelope, uint32_t label,
+                                    const struct buffer *data)
+{
+    size_t size = sizeof(struct eager_packet) + data->size;
+    struct eager_packet *packet = fits_one_packet(to, data->size) ? packet_reserve(to, size) : NULL;
+    if (unlikely(!packet))
+        return false;
+    packet->kind = PACKET_EAGER;
+    packet->label = label;
+    packet->envelope = *envelope;
+    payload_write(packet->data, data, 0, data->size);
+    packet_commit(to, size);
+    charge(to, data->size);
+    return true;
+}
+
+/* Sends the header and as much of the rest of the message as fits behind it. */
+static ALWAYS_INLINE bool send_piece(struct request *send, const void *header, size_t header_size)
+{
+    struct peer *to = send->peer;
+    size_t size = MIN(send->data.size - send->position, to->link->max_packet - header_size);
+    char *packet = packet_reserve(to, header_size + size);
+    if (!packet)
+        return false;
+    memcpy(packet, header, header_size);
+    payload_write(packet + header_size, &send->data, send->position, size);
+    packet_commit(to, header_size + size);
+    send->position += size;
+    return true;
+}
+
+bool eager_send(struct peer *to, struct outgoing *outgoing)
+{
+    struct request *send = outgoing->request;
+    if (!send->started) {
+        if (!send->synchronous && fits_one_packet(to, send->data.size))
+            return send->started = eager_send_whole(to, &send->envelope, send->label, &send->data);
+
+        struct eager_first_packet first = {PACKET_EAGER_FIRST, send->label, send->envelope,
+                                           send->data.size,    send->id,    send->synchronous};
+        send->position = 0;
+        if (!send_piece(send, &first, sizeof first))
+            return false;
+        send->started = true;
+        charge(to, send->data.size);
+        if (send->synchronous)
+            request_expect(send, send->data.size);
+    }
+    while (send->position < send->data.size)
+        if (!send_piece(send, &(struct eager_more_packet){.kind = PACKET_EAGER_MORE},
+                        sizeof(struct eager_more_packet)))
+            return false;
+    return true;
+}
+
+void on_credit(struct peer *from, const struct credit_packet *packet, size_t data_size)
+{
+    if (data_size || packet->amount > self->share - from->credit)
+        bad_packet(from, "it returns credit that was never spent");
+    from->credit += packet->amount;
+}
+
+/* Receiver */
+
+COLD static void return_credit(struct peer *to)
+{
+    struct credit_packet packet = {PACKET_CREDIT, (uint32_t)to->owed};
+    to->owed = 0;
+    outbox_add_packet(to, QUEUE_CONTROL, NULL, &packet, sizeof packet);
+}
+
+static ALWAYS_INLINE void refund(struct peer *sender, uint64_t size)
+{
+    sender->owed += eager_cost(size);
+    if (unlikely(sender->owed >= self->share / 4))
+        return_credit(sender);
+}
+
+/* Goes on with a matched message of which the first `arrived` bytes are at `data`. */
+static ALWAYS_INLINE void take(struct request *receive, uint32_t send_id, const void *data, size_t arrived)
+{
+    struct peer *from = receive->peer;
+    if (unlikely(send_id != REQUEST_SENT))
+        rendezvous_tell_moved(receive, send_id, receive->message_size);
+    payload_read(&receive->data, 0, data, arrived);
+    refund(from, receive->message_size);
+    if (likely(arrived == receive->message_size)) {
+        request_release(receive);
+    } else {
+        from->arriving.receive = receive;
+        from->arriving.message = NULL;
+    }
+}
+
+static void accept_eager(struct message *message, struct request *receive)
+{
+    struct peer *from = message->peer;
+    take(receive, message->send_id, message->data,
+         message == from->arriving.message ? from->arriving.position : message->size);
+}
+
+void eager_forget(struct message *message)
+{
+    if (message->accept == accept_eager)
+        refund(message->peer, message->size);
+}
+
+static struct message *keep(struct peer *from, const struct envelope *envelope, uint32_t label, size_t size,
+                            const void *data, size_t arrived)
+{
+    struct message *message = match_add_message(from, envelope, label, size, size);
+    message->accept = accept_eager;
+    copy_bytes(message->data, data, arrived);
+    return message;
+}
+
+ALWAYS_INLINE void on_eager(struct peer *from, const struct eager_packet *packet, size_t data_size)
+{
+    struct request *receive = match_take_receive(&packet->envelope);
+    if (likely(receive)) {
+        match_record(receive, from, &packet->envelope, packet->label, data_size);
+        take(receive, REQUEST_SENT, packet->data, data_size);
+    } else {
+        keep(from, &packet->envelope, packet->label, data_size, packet->data, data_size);
+    }
+}
+
+void on_eager_first(struct peer *from, const struct eager_first_packet *packet, size_t data_size)
+{
+    if (from->arriving.position != from->arriving.size || data_size > packet->size ||
+        packet->size > (uint64_t)self->share)
+        bad_packet(from, "its eager message has an impossible length");
+    from->arriving.position = data_size;
+    from->arriving.size = packet->size;
+
+    uint32_t send_id = packet->synchronous ? packet->send_id : REQUEST_SENT;
+    struct request *receive = match_take_receive(&packet->envelope);
+    if (receive) {
+        match_record(receive, from, &packet->envelope, packet->label, packet->size);
+        take(receive, send_id, packet->data, data_size);
+        return;
+    }
+    struct message *message =
+        keep(from, &packet->envelope, packet->label, packet->size, packet->data, data_size);
+    message->send_id = send_id;
+    if (data_size < packet->size)
+        from->arriving.message = message;
+}
+
+void on_eager_more(struct peer *from, const struct eager_more_packet *packet, size_t data_size)
+{
+    struct request *receive = from->arriving.receive;
+    if (data_size == 0 || data_size > from->arriving.size - from->arriving.position)
+        bad_packet(from, "it continues no eager message");
+    if (receive)
+        payload_read(&receive->data, from->arriving.position, packet->data, data_size);
+    else
+        copy_bytes(from->arriving.message->data + from->arriving.position, packet->data, data_size);
+
+    from->arriving.position += data_size;
+    if (from->arriving.position < from->arriving.size)
+        return;
+    from->arriving.receive = NULL;
+    from->arriving.message = NULL;
+    if (receive)
+        request_release(receive);
+}

@@ -1,0 +1,202 @@
+/* Each queue is a list in MPI's order, and most matches are among its first few entries. A search that gets
+ * past those moves the queue's newer entries into a hash index and asks that. An entry is indexed at most
+ * once for a pattern, so a match costs the same at any depth, and a shallow queue never pays for the index.
+ */
+#include "core/rank.h"
+#include "util/memory.h"
+
+enum { SHALLOW = 8, SPARE_DATA_SIZE = 64, MAX_SPARES = 4096 };
+
+static ALWAYS_INLINE bool fits(const struct envelope *pattern, const struct envelope *envelope)
+{
+    return pattern->context == envelope->context &&
+           (pattern->tag == envelope->tag || pattern->tag == MPI_ANY_TAG) &&
+           (pattern->source == envelope->source || pattern->source == MPI_ANY_SOURCE);
+}
+
+static unsigned wildcards_in(const struct envelope *pattern)
+{
+    return (pattern->tag == MPI_ANY_TAG ? WILD_TAG : 0) |
+           (pattern->source == MPI_ANY_SOURCE ? WILD_SOURCE : 0);
+}
+
+static struct envelope with_wildcards(const struct envelope *envelope, unsigned wildcards)
+{
+    return (struct envelope){envelope->context, wildcards & WILD_SOURCE ? MPI_ANY_SOURCE : envelope->source,
+                             wildcards & WILD_TAG ? MPI_ANY_TAG : envelope->tag};
+}
+
+/* Posted receives */
+
+static struct request *receive_at(struct list *link)
+{
+    return container_of(link, struct request, link);
+}
+
+ALWAYS_INLINE void match_post(struct request *receive)
+{
+    list_append(&self->matching.posted, &receive->link);
+}
+
+static void unindex_receive(struct request *receive)
+{
+    index_remove(&self->matching.posted_index, &receive->bin);
+    self->matching.posted_by_pattern[wildcards_in(&receive->envelope)]--;
+    receive->indexed = false;
+}
+
+ALWAYS_INLINE void match_withdraw(struct request *receive)
+{
+    list_remove(&receive->link);
+    if (unlikely(receive->indexed))
+        unindex_receive(receive);
+}
+
+static void index_new_receives(struct matching *matching)
+{
+    struct list *node = matching->posted.previous;
+    while (node != &matching->posted && !receive_at(node)->indexed)
+        node = node->previous;
+    while ((node = node->next) != &matching->posted) {
+        struct request *receive = receive_at(node);
+        receive->indexed = true;
+        receive->position = matching->receives_indexed++;
+        matching->posted_by_pattern[wildcards_in(&receive->envelope)]++;
+        index_add(&matching->posted_index, &receive->envelope, &receive->bin);
+    }
+}
+
+__attribute__((noinline)) static struct request *look_up_receive(const struct envelope *envelope)
+{
+    struct matching *matching = &self->matching;
+    index_new_receives(matching);
+    struct request *oldest = NULL;
+    for (unsigned wildcards = 0; wildcards < PATTERN_COUNT; wildcards++) {
+        if (!matching->posted_by_pattern[wildcards])
+            continue;
+        struct envelope key = with_wildcards(envelope, wildcards);
+        struct list *node = index_first(&matching->posted_index, &key);
+        struct request *receive = node ? container_of(node, struct request, bin) : NULL;
+        if (receive && (!oldest || receive->position < oldest->position))
+            oldest = receive;
+    }
+    return oldest;
+}
+
+static ALWAYS_INLINE struct request *find_receive(const struct envelope *envelope)
+{
+    struct list *queue = &self->matching.posted;
+    int depth = 0;
+    for (struct list *node = queue->next; node != queue; node = node->next) {
+        if (likely(fits(&receive_at(node)->envelope, envelope)))
+            return receive_at(node);
+        if (++depth == SHALLOW)
+            return look_up_receive(envelope);
+    }
+    return NULL;
+}
+
+ALWAYS_INLINE struct request *match_take_receive(const struct envelope *envelope)
+{
+    struct request *receive = find_receive(envelope);
+    if (receive)
+        match_withdraw(receive);
+    return receive;
+}
+
+/* Unexpected messages */
+
+static struct message *message_at(struct list *link)
+{
+    return container_of(link, struct message, link);
+}
+
+struct message *match_add_message(struct peer *from, const struct envelope *envelope, uint32_t label,
+                                  uint64_t size, size_t data_size)
+{
+    struct matching *matching = &self->matching;
+    struct message *message;
+    if (data_size <= SPARE_DATA_SIZE && matching->spare_count) {
+        message = message_at(matching->spare_messages.previous);
+        list_remove(&message->link);
+        matching->spare_count--;
+    } else {
+        message = allocate_raw(sizeof *message + MAX(data_size, SPARE_DATA_SIZE));
+    }
+    message->envelope = *envelope;
+    message->size = size;
+    message->peer = from;
+    message->label = label;
+    message->send_id = REQUEST_SENT;
+    message->indexed = 0;
+    message->data_size = data_size;
+    list_append(&matching->unexpected, &message->link);
+    self->unexpected_count++;
+    return message;
+}
+
+void message_free(struct message *message)
+{
+    struct matching *matching = &self->matching;
+    if (message->data_size > SPARE_DATA_SIZE || matching->spare_count == MAX_SPARES) {
+        free(message);
+        return;
+    }
+    list_append(&matching->spare_messages, &message->link);
+    matching->spare_count++;
+}
+
+__attribute__((noinline)) static struct message *look_up_message(const struct envelope *pattern)
+{
+    struct matching *matching = &self->matching;
+    unsigned wildcards = wildcards_in(pattern), bit = 1U << wildcards;
+    struct list *node = matching->unexpected.previous;
+    while (node != &matching->unexpected && !(message_at(node)->indexed & bit))
+        node = node->previous;
+    while ((node = node->next) != &matching->unexpected) {
+        struct message *message = message_at(node);
+        struct envelope key = with_wildcards(&message->envelope, wildcards);
+        message->indexed |= bit;
+        index_add(&matching->unexpected_index, &key, &message->bins[wildcards]);
+    }
+    node = index_first(&matching->unexpected_index, pattern);
+    return node ? container_of(node - wildcards, struct message, bins) : NULL;
+}
+
+ALWAYS_INLINE struct message *match_find_message(const struct envelope *pattern)
+{
+    struct list *queue = &self->matching.unexpected;
+    int depth = 0;
+    for (struct list *node = queue->next; node != queue; node = node->next) {
+        if (fits(pattern, &message_at(node)->envelope))
+            return message_at(node);
+        if (++depth == SHALLOW)
+            return look_up_message(pattern);
+    }
+    return NULL;
+}
+
+void match_take_message(struct message *message)
+{
+    list_remove(&message->link);
+    for (unsigned bits = message->indexed; bits; bits &= bits - 1)
+        index_remove(&self->matching.unexpected_index, &message->bins[__builtin_ctz(bits)]);
+}
+
+void matching_start(void)
+{
+    list_init(&self->matching.posted);
+    list_init(&self->matching.unexpected);
+    list_init(&self->matching.spare_messages);
+}
+
+void matching_stop(void)
+{
+    struct matching *matching = &self->matching;
+    list_each (node, &matching->unexpected)
+        free(message_at(node));
+    list_each (node, &matching->spare_messages)
+        free(message_at(node));
+    index_free(&matching->posted_index);
+    index_free(&matching->unexpected_index);
+}

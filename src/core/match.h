@@ -1,0 +1,68 @@
+/* The two queues of MPI's matching: receives that wait for a message, and messages that wait for a receive.
+ */
+#ifndef CORE_MATCH_H
+#define CORE_MATCH_H
+
+#include "core/index.h"
+#include "core/request.h"
+
+/* Which parts of an envelope are wildcards. */
+enum { WILD_TAG = 1, WILD_SOURCE = 2, PATTERN_COUNT = 4 };
+
+/* A message that came before its receive. */
+struct message {
+    struct list link;
+    struct envelope envelope;
+    uint64_t size;
+    struct peer *peer;
+    uint32_t label;
+    uint32_t send_id; /* of a send that waits for the match, or else REQUEST_SENT */
+    /* Its protocol's way to go on once a receive has matched; the caller then frees the message. */
+    void (*accept)(struct message *, struct request *receive);
+    unsigned indexed; /* a bit for each pattern under which it is in the index */
+    struct list bins[PATTERN_COUNT];
+    size_t data_size;
+    _Alignas(8) unsigned char data[]; /* what the protocol kept */
+};
+
+struct matching {
+    struct list posted, unexpected; /* oldest first */
+    struct index posted_index, unexpected_index;
+    size_t posted_by_pattern[PATTERN_COUNT]; /* in the index */
+    uint64_t receives_indexed;
+    struct list spare_messages;
+    size_t spare_count;
+};
+
+void match_post(struct request *receive);
+void match_withdraw(struct request *receive);
+
+/* Takes the oldest posted receive for this envelope out of the queue; or NULL. */
+struct request *match_take_receive(const struct envelope *envelope);
+
+/* Records in a receive or probe which message it has matched. */
+static inline void match_record(struct request *request, struct peer *from, const struct envelope *envelope,
+                                uint32_t label, uint64_t size)
+{
+    request->started = true;
+    request->peer = from;
+    request->envelope = *envelope;
+    request->label = label;
+    request->message_size = size;
+    if (unlikely(size > request->data.size) && request->kind == REQUEST_RECEIVE)
+        request->error = MPI_ERR_TRUNCATE;
+}
+
+/* Queues a new message with room for `data_size` bytes. The caller sets `accept` and the data. */
+struct message *match_add_message(struct peer *from, const struct envelope *envelope, uint32_t label,
+                                  uint64_t size, size_t data_size);
+
+/* The oldest unexpected message that fits the pattern, still in the queue; or NULL. */
+struct message *match_find_message(const struct envelope *pattern);
+void match_take_message(struct message *message);
+void message_free(struct message *message);
+
+void matching_start(void);
+void matching_stop(void);
+
+#endif

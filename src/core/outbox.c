@@ -1,0 +1,116 @@
+/* Packets that wait for room in a channel, and requests that wait for their packets to leave it. */
+#include "core/peer.h"
+#include "util/copy.h"
+#include "util/memory.h"
+
+struct saved_packet {
+    struct outgoing outgoing;
+    size_t size;
+    unsigned char bytes[];
+};
+
+void outbox_hold_until_flushed(struct peer *peer, struct request *request)
+{
+    if (peer->holding && request && list_empty(&request->unflushed)) {
+        request_hold(request);
+        list_append(&peer->unflushed, &request->unflushed);
+    }
+}
+
+void channel_flushed(int rank)
+{
+    struct peer *peer = self->peers[rank];
+    if (!peer)
+        return;
+    peer->holding = false;
+    for (struct list *node; (node = list_pop(&peer->unflushed));)
+        request_release(container_of(node, struct request, unflushed));
+}
+
+/* True if the queue is empty afterwards. */
+static bool retry(struct peer *peer, struct list *queue)
+{
+    for (struct list *node; (node = list_pop(queue));) {
+        struct outgoing *outgoing = container_of(node, struct outgoing, link);
+        struct request *request = outgoing->request;
+        if (!outgoing->send(peer, outgoing)) {
+            list_append(queue->next, node); /* back to the front */
+            return false;
+        }
+        if (request) {
+            outbox_hold_until_flushed(peer, request);
+            request_release(request);
+        }
+    }
+    return true;
+}
+
+void outbox_retry_all(void)
+{
+    list_each (node, &self->backlogged_peers) {
+        struct peer *peer = container_of(node, struct peer, backlogged);
+        int queue = 0;
+        while (queue < QUEUE_COUNT && retry(peer, &peer->outbox[queue]))
+            queue++;
+        if (queue == QUEUE_COUNT)
+            list_remove(node);
+    }
+}
+
+void outbox_add(struct peer *peer, enum queue queue, struct outgoing *outgoing)
+{
+    bool first = list_empty(&peer->outbox[queue]);
+    if (outgoing->request)
+        request_hold(outgoing->request);
+    list_append(&peer->outbox[queue], &outgoing->link);
+    if (first && retry(peer, &peer->outbox[queue]))
+        return;
+    self->stall_count[STALL_CHANNEL_FULL]++;
+    self->activity++;
+    if (list_empty(&peer->backlogged))
+        list_append(&self->backlogged_peers, &peer->backlogged);
+}
+
+static bool send_bytes(struct peer *peer, const void *bytes, size_t size)
+{
+    void *packet = packet_reserve(peer, size);
+    if (packet) {
+        copy_bytes(packet, bytes, size);
+        packet_commit(peer, size);
+    }
+    return packet;
+}
+
+static bool send_saved(struct peer *peer, struct outgoing *outgoing)
+{
+    struct saved_packet *saved = container_of(outgoing, struct saved_packet, outgoing);
+    if (!send_bytes(peer, saved->bytes, saved->size))
+        return false;
+    free(saved);
+    return true;
+}
+
+void outbox_add_packet(struct peer *peer, enum queue queue, struct request *request, const void *packet,
+                       size_t size)
+{
+    if (list_empty(&peer->outbox[queue]) && send_bytes(peer, packet, size)) {
+        outbox_hold_until_flushed(peer, request);
+        return;
+    }
+    struct saved_packet *saved = allocate_raw(sizeof *saved + size);
+    saved->outgoing = (struct outgoing){.request = request, .send = send_saved};
+    saved->size = size;
+    memcpy(saved->bytes, packet, size);
+    outbox_add(peer, queue, &saved->outgoing);
+}
+
+void outbox_discard(struct peer *peer)
+{
+    for (int queue = 0; queue < QUEUE_COUNT; queue++) {
+        list_each (node, &peer->outbox[queue]) {
+            struct outgoing *outgoing = container_of(node, struct outgoing, link);
+            if (!outgoing->request || outgoing != &outgoing->request->outgoing)
+                free(outgoing); /* any other is the start of its own allocation */
+        }
+    }
+}

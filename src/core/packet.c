@@ -1,0 +1,41 @@
+/* From a channel to a packet's handler. */
+#include "core/peer.h"
+
+#define PACKET_TEXT(constant, name, ...) #name "{" #__VA_ARGS__ "}"
+const char packet_layouts[] = PACKET_TABLE(PACKET_TEXT);
+
+void bad_packet(const struct peer *from, const char *why)
+{
+    fatal("a packet from rank %d on %s, over %s, is corrupt: %s.\n"
+          "Check that rank for stray writes to memory, and the link between the hosts for errors.",
+          from->rank, self->job->host_of(from->rank), from->channel->ops->name, why);
+}
+
+struct request *packet_request(const struct peer *from, uint32_t id)
+{
+    struct request *request = request_find(id);
+    if (!request || !request->expecting || request->peer != from)
+        bad_packet(from, "it names no transfer in progress");
+    return request;
+}
+
+#define PACKET_CASE(constant, name, ...)                                                                     \
+    case constant:                                                                                           \
+        if (unlikely(size < sizeof(struct name##_packet)))                                                   \
+            bad_packet(from, "it is too short for its kind, " #name);                                        \
+        on_##name(from, packet, size - sizeof(struct name##_packet));                                        \
+        break;
+
+bool channel_deliver(int rank, const void *packet, size_t size)
+{
+    struct peer *from = peer_at(rank);
+    from->packets_received++;
+    bool receives_waited = !list_empty(&self->matching.posted);
+    switch (size < sizeof(uint32_t) ? PACKET_KIND_COUNT : *(const uint32_t *)packet) {
+        PACKET_TABLE(PACKET_CASE)
+    default:
+        bad_packet(from, "its kind is unknown");
+    }
+    /* If that was the last receive, the next message may as well wait in the channel for its own. */
+    return !receives_waited || !list_empty(&self->matching.posted) || from->arriving.receive;
+}

@@ -1,0 +1,81 @@
+/* What this rank keeps for another, and the way that packets leave for it. */
+#ifndef CORE_PEER_H
+#define CORE_PEER_H
+
+#include "core/packet.h"
+#include "core/rank.h"
+
+enum protocol { PROTOCOL_EAGER, PROTOCOL_GET, PROTOCOL_PUT, PROTOCOL_COOP, PROTOCOL_COPY, PROTOCOL_COUNT };
+
+/* Emptied in this order. Messages keep MPI's order because they all begin in QUEUE_MESSAGES. */
+enum queue { QUEUE_CONTROL, QUEUE_MESSAGES, QUEUE_DATA, QUEUE_COUNT };
+
+struct peer {
+    int rank;     /* in the job */
+    bool holding; /* the channel holds packets of ours */
+    struct channel *channel;
+    const struct link *link;
+    int64_t credit; /* what is left of our share of its allowance */
+    int64_t owed;   /* what it has spent of its share here, and we have yet to give back */
+    uint64_t packets_sent, packets_received;
+    struct {
+        uint64_t messages, bytes;
+    } moved[PROTOCOL_COUNT];
+
+    struct list outbox[QUEUE_COUNT];
+    struct list backlogged; /* linked while the outbox may have something */
+    struct list unflushed;  /* requests that wait for the channel to stop holding */
+
+    /* The eager message that is arriving in pieces, into a receive or else into an unexpected message. */
+    struct {
+        struct request *receive;
+        struct message *message;
+        uint64_t position, size;
+    } arriving;
+};
+
+struct peer *peer_new(int rank);
+
+static inline struct peer *peer_at(int rank)
+{
+    struct peer *peer = self->peers[rank];
+    return likely(peer) ? peer : peer_new(rank);
+}
+
+static inline void peer_count(struct peer *peer, enum protocol protocol, uint64_t size)
+{
+    peer->moved[protocol].messages++;
+    peer->moved[protocol].bytes += size;
+}
+
+/* NULL if there is no room yet. Otherwise fill the packet and commit it. */
+static inline void *packet_reserve(struct peer *peer, size_t size)
+{
+    return peer->channel->ops->reserve(peer->channel, peer->rank, size);
+}
+
+static inline void packet_commit(struct peer *peer, size_t size)
+{
+    if (unlikely(!peer->channel->ops->commit(peer->channel, peer->rank, size)))
+        peer->holding = true;
+    else if (unlikely(peer->holding))
+        channel_flushed(peer->rank);
+    peer->packets_sent++;
+    self->activity++;
+}
+
+/* Sends now if it can, and otherwise as room appears. */
+void outbox_add(struct peer *peer, enum queue queue, struct outgoing *outgoing);
+
+/* The same for one finished packet of at most PACKET_LEAST bytes. It holds `request`, if any, until it has
+ * left. */
+void outbox_add_packet(struct peer *peer, enum queue queue, struct request *request, const void *packet,
+                       size_t size);
+
+/* Holds the request until the packets committed so far have left. */
+void outbox_hold_until_flushed(struct peer *peer, struct request *request);
+
+void outbox_retry_all(void);
+void outbox_discard(struct peer *peer);
+
+#endif

@@ -1,0 +1,69 @@
+#include "core/loopback.h"
+#include "core/peer.h"
+#include "util/memory.h"
+
+/* What a rank will hold of unexpected messages, split evenly among the senders. */
+#define ALLOWANCE (32 * MIB)
+#define LEAST_SHARE (64 * KIB)
+
+static struct rank this_process;
+struct rank *self = &this_process;
+
+void core_start(const struct job *job, bool threaded)
+{
+    self->job = job;
+    self->peers = allocate(job->size, sizeof *self->peers);
+    self->loopback = loopback_open(job->rank);
+    self->share = MAX(ALLOWANCE / job->size, LEAST_SHARE);
+    for (int i = 0; i < job->channel_count; i++)
+        if (job->channels[i]->ops->sharing)
+            self->sharing = job->channels[i];
+    list_init(&self->backlogged_peers);
+    list_init(&self->stalled_transfers);
+    list_init(&self->tasks);
+    requests_start();
+    matching_start();
+    if (threaded)
+        lock_start();
+}
+
+void core_drain(void)
+{
+    for (uint32_t id = 0; id < self->request_count; id++) {
+        struct request *request = request_find(id);
+        if (request && request->abandoned && (request->kind != REQUEST_RECEIVE || request->started)) {
+            request->abandoned = false;
+            wait_request(request);
+            request_free(request);
+        }
+    }
+}
+
+void core_stop(void)
+{
+    for (int rank = 0; rank < self->job->size; rank++)
+        if (self->peers[rank])
+            outbox_discard(self->peers[rank]);
+    requests_stop();
+    self->sharing = NULL;
+    matching_stop();
+    for (int rank = 0; rank < self->job->size; rank++)
+        free(self->peers[rank]);
+    free(self->peers);
+    self->loopback->ops->close(self->loopback);
+}
+
+const struct job *core_job(void)
+{
+    return self->job;
+}
+
+struct coll_pool **core_coll_pool(void)
+{
+    return &self->coll_pool;
+}
+
+uint64_t context_new(void)
+{
+    return (++self->contexts_made * MAX_RANKS + self->job->rank) * LANE_COUNT;
+}

@@ -1,0 +1,61 @@
+/* The start of a receive or a probe. */
+#include "core/peer.h"
+
+static ALWAYS_INLINE struct envelope pattern_of(const struct endpoint *from)
+{
+    return (struct envelope){from->comm->context + from->lane, from->rank, from->tag};
+}
+
+static void accept_message(struct request *receive, struct message *message)
+{
+    match_record(receive, message->peer, &message->envelope, message->label, message->size);
+    message->accept(message, receive);
+    message_free(message);
+}
+
+ALWAYS_INLINE struct request *receive_begin(const struct endpoint *from, const struct buffer *data)
+{
+    struct request *receive = request_new(REQUEST_RECEIVE, from->comm, data);
+    receive->envelope = pattern_of(from);
+    struct message *message = match_find_message(&receive->envelope);
+    if (message) {
+        match_take_message(message);
+        accept_message(receive, message);
+    } else {
+        match_post(receive);
+    }
+    return receive;
+}
+
+struct request *receive_claimed(struct request *probe, const struct buffer *data)
+{
+    struct request *receive = request_new(REQUEST_RECEIVE, probe->comm, data);
+    accept_message(receive, probe->state);
+    request_free(probe);
+    return receive;
+}
+
+static bool look(struct request *probe)
+{
+    struct message *message = probe->state = match_find_message(&probe->envelope);
+    if (message)
+        match_record(probe, message->peer, &message->envelope, message->label, message->size);
+    return message;
+}
+
+static bool look_and_claim(struct request *probe)
+{
+    if (!look(probe))
+        return false;
+    match_take_message(probe->state);
+    return true;
+}
+
+struct request *probe_begin(const struct endpoint *from, bool claim)
+{
+    struct request *probe = request_new(REQUEST_PROBE, from->comm, &(struct buffer){0});
+    probe->envelope = pattern_of(from);
+    probe->step = claim ? look_and_claim : look;
+    task_start(probe);
+    return probe;
+}

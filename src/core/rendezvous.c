@@ -1,0 +1,157 @@
+/* The rendezvous protocols: only the envelope travels until a receive matches, and the receiver then decides
+ * who moves the data.
+ *
+ *     get                     put                     copy
+ *     OFFER + region --->     OFFER ---------->       OFFER ------>
+ *     <==== the receiver      <--- ASK + region       <-------- ASK
+ *           reads             the sender writes ==>   DATA ------->   as many as it takes
+ *     <------------ MOVED     MOVED ---------->
+ *
+ * coop is put for the first half and get for the second. Each request counts down the message's bytes as it
+ * moves them or hears that the other end has, so any part that a channel refuses can go by copy instead. */
+#include "core/protocols.h"
+#include "util/settings.h"
+
+static bool wants_direct(const struct request *request, uint64_t size)
+{
+    const struct peer *peer = request->peer;
+    if (request->data.layout || size == 0 || !peer->channel->ops->expose)
+        return false;
+    return settings.rendezvous == RENDEZVOUS_AUTO ? size >= peer->link->direct_from
+                                                  : settings.rendezvous != RENDEZVOUS_COPY;
+}
+
+static const struct region *expose(struct request *request, size_t size)
+{
+    struct channel *channel = request->peer->channel;
+    if (!request->exposed)
+        request->exposed = channel->ops->expose(channel, request->peer->rank, request->data.base, size,
+                                                request->kind == REQUEST_RECEIVE);
+    return request->exposed;
+}
+
+/* Sender */
+
+bool rendezvous_send(struct peer *to, struct outgoing *outgoing)
+{
+    struct request *send = outgoing->request;
+    bool direct = wants_direct(send, send->data.size);
+    const struct region *region =
+        direct && settings.rendezvous != RENDEZVOUS_PUT ? expose(send, send->data.size) : NULL;
+
+    size_t size = sizeof(struct offer_packet) + (region ? region->size : 0);
+    struct offer_packet *packet = packet_reserve(to, size);
+    if (!packet)
+        return false;
+    *packet = (struct offer_packet){PACKET_OFFER,    send->label, send->envelope,
+                                    send->data.size, send->id,    direct && to->link->can_put};
+    if (region)
+        copy_bytes(packet->data, region->descriptor, region->size);
+    packet_commit(to, size);
+    send->started = true;
+    request_expect(send, send->data.size);
+    return true;
+}
+
+void on_ask(struct peer *from, const struct ask_packet *packet, size_t data_size)
+{
+    struct request *send = packet_request(from, packet->send_id);
+    if (send->kind != REQUEST_SEND || packet->size == 0 || packet->offset > send->data.size ||
+        packet->size > send->data.size - packet->offset || data_size > REGION_MAX)
+        bad_packet(from, "it asks for bytes that were not offered");
+    struct range range = {send, packet->receive_id, packet->offset, packet->size};
+    if (packet->exposed && wants_direct(send, send->data.size))
+        direct_begin(&range, packet->data, data_size);
+    else
+        stream_begin(&range);
+}
+
+/* Receiver */
+
+static enum protocol choose_protocol(const struct request *receive, uint64_t size, bool offers_region,
+                                     bool offers_put)
+{
+    const struct link *link = receive->peer->link;
+    if (!wants_direct(receive, size))
+        return PROTOCOL_COPY;
+    bool can_get = offers_region && link->can_get;
+    bool share = settings.rendezvous == RENDEZVOUS_AUTO ? size >= link->coop_from
+                                                        : settings.rendezvous == RENDEZVOUS_COOP;
+    if (can_get && offers_put && share && size > 1)
+        return PROTOCOL_COOP;
+    if (can_get)
+        return PROTOCOL_GET;
+    return offers_put && settings.rendezvous != RENDEZVOUS_GET ? PROTOCOL_PUT : PROTOCOL_COPY;
+}
+
+void rendezvous_ask(const struct range *range, const struct region *region)
+{
+    union {
+        struct ask_packet packet;
+        char room[sizeof(struct ask_packet) + REGION_MAX];
+    } ask;
+    ask.packet = (struct ask_packet){PACKET_ASK,  range->remote_id,   range->offset,
+                                     range->size, range->request->id, region != NULL};
+    size_t descriptor_size = region ? region->size : 0;
+    if (region)
+        memcpy(ask.room + sizeof ask.packet, region->descriptor, descriptor_size);
+    outbox_add_packet(range->request->peer, QUEUE_CONTROL, range->request, &ask,
+                      sizeof ask.packet + descriptor_size);
+}
+
+static void take_offer(struct request *receive, const struct offer_packet *offer, size_t descriptor_size)
+{
+    uint64_t size = MIN(offer->size, receive->data.size);
+    enum protocol protocol = choose_protocol(receive, size, descriptor_size > 0, offer->can_put);
+    /* The sender moves the bytes before `split`, and we move the rest. */
+    uint64_t split = protocol == PROTOCOL_GET ? 0 : protocol == PROTOCOL_COOP ? size / 2 : size;
+    peer_count(receive->peer, protocol, size);
+
+    if (size < offer->size || size == 0)
+        rendezvous_tell_moved(receive, offer->send_id, offer->size - size);
+    if (size > 0)
+        request_expect(receive, size);
+    if (split > 0)
+        rendezvous_ask(&(struct range){receive, offer->send_id, 0, split},
+                       protocol == PROTOCOL_COPY ? NULL : expose(receive, split));
+    if (split < size)
+        direct_begin(&(struct range){receive, offer->send_id, split, size - split}, offer->data,
+                     descriptor_size);
+    request_release(receive);
+}
+
+static void accept_offer(struct message *message, struct request *receive)
+{
+    take_offer(receive, (const void *)message->data, message->data_size - sizeof(struct offer_packet));
+}
+
+void on_offer(struct peer *from, const struct offer_packet *packet, size_t data_size)
+{
+    if (data_size > REGION_MAX)
+        bad_packet(from, "its region is too long");
+    struct request *receive = match_take_receive(&packet->envelope);
+    if (receive) {
+        match_record(receive, from, &packet->envelope, packet->label, packet->size);
+        take_offer(receive, packet, data_size);
+        return;
+    }
+    struct message *message =
+        match_add_message(from, &packet->envelope, packet->label, packet->size, sizeof *packet + data_size);
+    message->send_id = packet->send_id;
+    message->accept = accept_offer;
+    memcpy(message->data, packet, message->data_size);
+}
+
+/* Either end */
+
+void rendezvous_tell_moved(struct request *ours, uint32_t remote_id, uint64_t size)
+{
+    struct moved_packet packet = {PACKET_MOVED, remote_id, size};
+    outbox_add_packet(ours->peer, QUEUE_CONTROL, ours, &packet, sizeof packet);
+}
+
+void on_moved(struct peer *from, const struct moved_packet *packet, size_t data_size)
+{
+    (void)data_size;
+    request_moved(packet_request(from, packet->request_id), packet->size);
+}

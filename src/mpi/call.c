@@ -1,0 +1,60 @@
+/* Entering and leaving an MPI call. */
+#include "mpi/call.h"
+
+#include "core/rank.h"
+#include "mpi/lifetime.h"
+
+_Atomic enum phase phase = NOT_STARTED;
+
+/* Before MPI_Init and after MPI_Finalize nothing says that threads keep out of each other's way. */
+static pthread_mutex_t outside_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+
+__attribute__((noinline)) static enum guard guard_call(const char *name, bool anytime)
+{
+    enum phase now = phase;
+    if (now == RUNNING_THREADED) {
+        lock_enter();
+        return GUARD_RANK;
+    }
+    if (!anytime)
+        fatal("%s: MPI_ERR_OTHER: called %s.\nMake this call between MPI_Init and MPI_Finalize.", name,
+              now == FINISHED ? "after MPI_Finalize" : "before MPI_Init");
+    pthread_mutex_lock(&outside_lock);
+    return GUARD_OUTSIDE;
+}
+
+ALWAYS_INLINE enum guard call_enter(const char *name, bool anytime)
+{
+    enum guard guard = likely(atomic_load_explicit(&phase, memory_order_relaxed) == RUNNING)
+                           ? GUARD_NONE
+                           : guard_call(name, anytime);
+    self->call = name;
+    return guard;
+}
+
+__attribute__((noinline)) static void unguard_call(enum guard guard)
+{
+    if (guard == GUARD_RANK)
+        lock_leave();
+    else
+        pthread_mutex_unlock(&outside_lock);
+}
+
+ALWAYS_INLINE void call_leave(const enum guard *guard)
+{
+    if (unlikely(*guard != GUARD_NONE))
+        unguard_call(*guard);
+}
+
+const char *call_name(void)
+{
+    return self->call;
+}
+
+int check_outputs(const char *function, const void *first, const void *second)
+{
+    if (first && second)
+        return MPI_SUCCESS;
+    ENTER_AS(&function[1], true);
+    return raise_error(NULL, MPI_ERR_ARG, "an output argument is NULL.\nPass a valid address.");
+}

@@ -1,0 +1,84 @@
+/* Versions, the host's name, time and memory. */
+#include "core/shared.h"
+#include "mpi/call.h"
+#include "util/clock.h"
+#include "util/report.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+/* From this size, MPI_Alloc_mem gives memory that the node's other ranks can copy from directly. */
+#define SHARE_FROM (16 * KIB)
+
+int PMPI_Get_version(int *version, int *subversion)
+{
+    TRY(check_outputs(__func__, version, subversion));
+    *version = MPI_VERSION;
+    *subversion = MPI_SUBVERSION;
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Get_version);
+
+int PMPI_Get_library_version(char *version, int *resultlen)
+{
+    TRY(check_outputs(__func__, version, resultlen));
+    *resultlen = snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING, "minimpi %s", MINIMPI_VERSION);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Get_library_version);
+
+int PMPI_Get_processor_name(char *name, int *resultlen)
+{
+    TRY(check_outputs(__func__, name, resultlen));
+    *resultlen = snprintf(name, MPI_MAX_PROCESSOR_NAME, "%s", host_name());
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Get_processor_name);
+
+double PMPI_Wtime(void)
+{
+    return (double)clock_now() / SECOND;
+}
+EXPORT(MPI_Wtime);
+
+double PMPI_Wtick(void)
+{
+    struct timespec resolution = {0, 1};
+    clock_getres(CLOCK_MONOTONIC, &resolution);
+    return (double)resolution.tv_sec + (double)resolution.tv_nsec / SECOND;
+}
+EXPORT(MPI_Wtick);
+
+int PMPI_Pcontrol(const int level, ...)
+{
+    (void)level; /* it is there for profiling tools to replace */
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Pcontrol);
+
+int PMPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
+{
+    ENTER();
+    (void)info;
+    TRY(check_pointer(NULL, baseptr, "baseptr"));
+    if (size < 0)
+        return raise_error(NULL, MPI_ERR_SIZE, "size %lld is negative.\nCheck it for overflow.",
+                           (long long)size);
+    void *memory = (size_t)size >= SHARE_FROM ? shared_allocate(size, &(uint64_t){0}) : NULL;
+    if (!memory && posix_memalign(&memory, 64, MAX(size, 1)) != 0)
+        return raise_error(NULL, MPI_ERR_NO_MEM,
+                           "cannot allocate %lld bytes.\nAsk for less, or raise ulimit -v.", (long long)size);
+    memcpy(baseptr, &memory, sizeof memory);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Alloc_mem);
+
+int PMPI_Free_mem(void *base)
+{
+    ENTER();
+    if (!shared_release(base))
+        free(base);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Free_mem);

@@ -1,0 +1,127 @@
+/* The beginning and the end of MPI. */
+#include "coll/coll.h"
+#include "core/packet.h"
+#include "core/rank.h"
+#include "mpi/lifetime.h"
+#include "mpi/object/communicator.h"
+#include "mpi/p2p/buffered.h"
+#include "mpi/stats.h"
+#include "pmi/wireup.h"
+#include "util/settings.h"
+#include <stdio_ext.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int thread_level;
+static pthread_t main_thread;
+
+/* A launcher reads our output through a pipe, which libc buffers in blocks. Those would be lost when another
+ * rank ends the job, and a prompt would never show. */
+static void buffer_output_by_line(void)
+{
+    struct stat output;
+    if (fstat(STDOUT_FILENO, &output) == 0 && (S_ISFIFO(output.st_mode) || S_ISSOCK(output.st_mode)) &&
+        __fbufsize(stdout) != 1) {
+        fflush(stdout);
+        setlinebuf(stdout);
+    }
+}
+
+static int initialize(int required)
+{
+    if (phase != NOT_STARTED)
+        return raise_error(
+            NULL, MPI_ERR_OTHER,
+            "MPI was started before.\nStart it once; MPI_Initialized says whether that has happened.");
+    thread_level = required <= MPI_THREAD_SINGLE       ? MPI_THREAD_SINGLE
+                   : required <= MPI_THREAD_FUNNELED   ? MPI_THREAD_FUNNELED
+                   : required <= MPI_THREAD_SERIALIZED ? MPI_THREAD_SERIALIZED
+                                                       : MPI_THREAD_MULTIPLE;
+    main_thread = pthread_self();
+    buffer_output_by_line();
+    core_start(wire_up(packet_layouts), thread_level == MPI_THREAD_MULTIPLE);
+    communicators_start();
+    phase = thread_level == MPI_THREAD_MULTIPLE ? RUNNING_THREADED : RUNNING;
+    return MPI_SUCCESS;
+}
+
+int PMPI_Init(int *argc, char ***argv)
+{
+    ENTER_ANYTIME();
+    (void)argc, (void)argv;
+    return initialize(MPI_THREAD_SINGLE);
+}
+EXPORT(MPI_Init);
+
+int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    ENTER_ANYTIME();
+    (void)argc, (void)argv;
+    TRY(check_pointer(NULL, provided, "provided"));
+    TRY(initialize(required));
+    *provided = thread_level;
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Init_thread);
+
+int PMPI_Finalize(void)
+{
+    ENTER();
+    int error = communicators_delete_attributes();
+    self->call = "MPI_Finalize"; /* the callbacks may have made calls of their own */
+    buffered_drain();
+    core_drain();
+    /* Until every rank is here, this one keeps answering the others. */
+    TRY(finish_request(coll_finalize(&world_communicator.comm), MPI_STATUS_IGNORE));
+    if (settings.stats)
+        stats_print(&world_communicator.comm);
+    communicators_stop();
+    core_stop();
+    wire_down();
+    phase = FINISHED;
+    return error;
+}
+EXPORT(MPI_Finalize);
+
+int PMPI_Abort(MPI_Comm comm, int errorcode)
+{
+    (void)comm;
+    report("MPI_Abort was called with error code %d, so the job ends.", errorcode);
+    /* A shell sees only the low byte, and an abort must not look like success. */
+    end_job(errorcode & 0xff ? errorcode & 0xff : 1);
+}
+EXPORT(MPI_Abort);
+
+/* These take no lock: any thread may call them while another is in MPI. */
+
+int PMPI_Initialized(int *flag)
+{
+    TRY(check_outputs(__func__, flag, flag));
+    *flag = phase != NOT_STARTED;
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Initialized);
+
+int PMPI_Finalized(int *flag)
+{
+    TRY(check_outputs(__func__, flag, flag));
+    *flag = phase == FINISHED;
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Finalized);
+
+int PMPI_Query_thread(int *provided)
+{
+    TRY(check_outputs(__func__, provided, provided));
+    *provided = thread_level;
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Query_thread);
+
+int PMPI_Is_thread_main(int *flag)
+{
+    TRY(check_outputs(__func__, flag, flag));
+    *flag = pthread_equal(pthread_self(), main_thread) != 0;
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Is_thread_main);

@@ -1,0 +1,164 @@
+/* Buffered sends: the message is packed into the buffer that the program attached, and sent from there. */
+#include "mpi/p2p/buffered.h"
+
+#include "core/rank.h"
+#include "mpi/call.h"
+#include "util/memory.h"
+#include <limits.h>
+#include <string.h>
+
+/* Lies in the attached buffer, followed by the message. */
+struct parcel {
+    struct list link;
+    struct request *send;
+    char *end;
+};
+
+static struct {
+    bool attached;
+    char *start; /* or MPI_BUFFER_AUTOMATIC: each parcel is then allocated */
+    MPI_Count size;
+    struct list parcels; /* by address */
+} store = {.parcels = {&store.parcels, &store.parcels}};
+
+static struct parcel *parcel_at(struct list *link)
+{
+    return container_of(link, struct parcel, link);
+}
+
+static void drop(struct parcel *parcel)
+{
+    request_free(parcel->send);
+    list_remove(&parcel->link);
+    if (store.start == MPI_BUFFER_AUTOMATIC)
+        free(parcel);
+}
+
+/* Puts a parcel just before `next` in the list, if the gap there holds it. */
+static struct parcel *place_before(struct list *next, size_t size)
+{
+    struct parcel *parcel;
+    if (store.start == MPI_BUFFER_AUTOMATIC) {
+        parcel = allocate_raw(sizeof *parcel + size);
+    } else {
+        char *from = next->previous == &store.parcels ? store.start : parcel_at(next->previous)->end;
+        char *to = next == &store.parcels ? store.start + store.size : (char *)parcel_at(next);
+        size_t padding = -(uintptr_t)from % _Alignof(struct parcel);
+        if (padding + sizeof *parcel + size > (size_t)(to - from))
+            return NULL;
+        parcel = (struct parcel *)(from + padding);
+    }
+    parcel->end = (char *)(parcel + 1) + size;
+    list_append(next, &parcel->link);
+    return parcel;
+}
+
+static struct parcel *place(size_t size)
+{
+    /* Sends mostly complete in order, so this usually finds room without a search. */
+    while (!list_empty(&store.parcels) && request_complete(parcel_at(store.parcels.next)->send))
+        drop(parcel_at(store.parcels.next)); // NOLINT(clang-analyzer-unix.Malloc): drop() unlinks it
+    struct parcel *parcel = place_before(&store.parcels, size);
+    if (parcel)
+        return parcel;
+
+    uint64_t activity;
+    do {
+        activity = self->activity;
+        progress();
+        list_each (node, &store.parcels)
+            if (request_complete(parcel_at(node)->send))
+                drop(parcel_at(node));
+        list_each (node, &store.parcels)
+            if ((parcel = place_before(node, size)))
+                return parcel;
+        parcel = place_before(&store.parcels, size);
+    } while (!parcel && self->activity != activity);
+    return parcel;
+}
+
+int buffered_send(struct endpoint to, struct buffer data, struct request **request)
+{
+    struct parcel *parcel = store.attached ? place(data.size) : NULL;
+    if (!parcel)
+        return raise_error(
+            to.comm, MPI_ERR_BUFFER,
+            "a message of %zu bytes for rank %d does not fit what is free of the %lld bytes attached.\n"
+            "Give MPI_Buffer_attach the size of every pending message, plus MPI_BSEND_OVERHEAD for each.",
+            data.size, to.rank, (long long)store.size);
+    struct buffer packed = buffer_of_bytes(parcel + 1, data.size);
+    buffer_copy(&packed, &data, data.size);
+    parcel->send = send_begin(&to, &packed, false);
+    *request = self->sent;
+    return MPI_SUCCESS;
+}
+
+void buffered_drain(void)
+{
+    /* With this cleared, no other thread touches the parcels while we wait. */
+    store.attached = false;
+    list_each (node, &store.parcels) {
+        wait_request(parcel_at(node)->send);
+        drop(parcel_at(node));
+    }
+}
+
+static int attach(void *buffer, MPI_Count size)
+{
+    if (store.attached)
+        return raise_error(NULL, MPI_ERR_BUFFER,
+                           "a buffer is attached already.\nCall MPI_Buffer_detach first.");
+    if (buffer == MPI_BUFFER_AUTOMATIC)
+        size = 0;
+    if (size < 0 || (!buffer && size > 0))
+        return raise_error(NULL, size < 0 ? MPI_ERR_ARG : MPI_ERR_BUFFER,
+                           "%lld bytes at %p are no buffer.\nPass memory and its size.", (long long)size,
+                           buffer);
+    store.attached = true;
+    store.start = buffer;
+    store.size = size;
+    return MPI_SUCCESS;
+}
+
+static MPI_Count detach(void *buffer_addr)
+{
+    buffered_drain();
+    MPI_Count size = store.size;
+    memcpy(buffer_addr, &store.start, sizeof store.start);
+    store.start = NULL;
+    store.size = 0;
+    return size;
+}
+
+int PMPI_Buffer_attach(void *buffer, int size)
+{
+    ENTER();
+    return attach(buffer, size);
+}
+EXPORT(MPI_Buffer_attach);
+
+int PMPI_Buffer_attach_c(void *buffer, MPI_Count size)
+{
+    ENTER();
+    return attach(buffer, size);
+}
+EXPORT(MPI_Buffer_attach_c);
+
+int PMPI_Buffer_detach(void *buffer_addr, int *size)
+{
+    ENTER();
+    TRY(check_outputs(__func__, buffer_addr, size));
+    MPI_Count detached = detach(buffer_addr);
+    *size = detached > INT_MAX ? MPI_UNDEFINED : (int)detached;
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Buffer_detach);
+
+int PMPI_Buffer_detach_c(void *buffer_addr, MPI_Count *size)
+{
+    ENTER();
+    TRY(check_outputs(__func__, buffer_addr, size));
+    *size = detach(buffer_addr);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Buffer_detach_c);

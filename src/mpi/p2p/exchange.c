@@ -1,0 +1,145 @@
+/* A send and a receive in one call. */
+#include "mpi/p2p/finish.h"
+#include "mpi/p2p/operation.h"
+#include "util/memory.h"
+
+struct exchange {
+    struct request *send, *receive;
+    void *outgoing_copy; /* of the data that the receive replaces */
+};
+
+static ALWAYS_INLINE int begin(struct exchange *exchange, const void *sendbuf, MPI_Count sendcount,
+                               MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf,
+                               MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
+                               MPI_Comm comm, bool replace)
+{
+    struct operation send, receive;
+    TRY(operation_prepare(&send, STANDARD, sendbuf, sendcount, sendtype, dest, sendtag, comm));
+    TRY(operation_prepare(&receive, RECEIVING, recvbuf, recvcount, recvtype, source, recvtag, comm));
+    exchange->outgoing_copy = NULL;
+    if (replace && dest != MPI_PROC_NULL && source != MPI_PROC_NULL) {
+        exchange->outgoing_copy = allocate_raw(send.data.size);
+        struct buffer copy = buffer_of_bytes(exchange->outgoing_copy, send.data.size);
+        buffer_copy(&copy, &send.data, copy.size);
+        send.data = copy;
+    }
+    /* Neither mode can fail to begin. Sending first puts the message on its way sooner. */
+    operation_begin(&send, &exchange->send);
+    operation_begin(&receive, &exchange->receive);
+    return MPI_SUCCESS;
+}
+
+static int blocking(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag,
+                    void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
+                    MPI_Comm comm, bool replace, MPI_Status *status)
+{
+    struct exchange exchange;
+    TRY(begin(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source,
+              recvtag, comm, replace));
+    finish_request(exchange.send, MPI_STATUS_IGNORE);
+    if (replace)
+        free(exchange.outgoing_copy);
+    return finish_request(exchange.receive, status);
+}
+
+static bool step(struct request *task)
+{
+    struct exchange *exchange = task->state;
+    if (!request_complete(exchange->send) || !request_complete(exchange->receive))
+        return false;
+    request_adopt_outcome(task, exchange->receive);
+    request_free(exchange->send);
+    request_free(exchange->receive);
+    free(exchange->outgoing_copy);
+    free(exchange);
+    return true;
+}
+
+static int nonblocking(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag,
+                       void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
+                       MPI_Comm comm, bool replace, MPI_Request *request)
+{
+    struct exchange exchange;
+    TRY(check_pointer(NULL, request, "request"));
+    TRY(begin(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source,
+              recvtag, comm, replace));
+    *request =
+        request_handle(task_begin(exchange.receive->comm, 0, step, duplicate(&exchange, sizeof exchange)));
+    return MPI_SUCCESS;
+}
+
+int PMPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag,
+                  void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm,
+                  MPI_Status *status)
+{
+    ENTER();
+    return blocking(sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source,
+                    recvtag, comm, false, status);
+}
+EXPORT(MPI_Sendrecv);
+
+int PMPI_Sendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag,
+                    void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
+                    MPI_Comm comm, MPI_Status *status)
+{
+    ENTER();
+    return blocking(sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source,
+                    recvtag, comm, false, status);
+}
+EXPORT(MPI_Sendrecv_c);
+
+int PMPI_Isendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag,
+                   void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag,
+                   MPI_Comm comm, MPI_Request *request)
+{
+    ENTER();
+    return nonblocking(sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source,
+                       recvtag, comm, false, request);
+}
+EXPORT(MPI_Isendrecv);
+
+int PMPI_Isendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag,
+                     void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
+                     MPI_Comm comm, MPI_Request *request)
+{
+    ENTER();
+    return nonblocking(sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source,
+                       recvtag, comm, false, request);
+}
+EXPORT(MPI_Isendrecv_c);
+
+int PMPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source,
+                          int recvtag, MPI_Comm comm, MPI_Status *status)
+{
+    ENTER();
+    return blocking(buf, count, datatype, dest, sendtag, buf, count, datatype, source, recvtag, comm, true,
+                    status);
+}
+EXPORT(MPI_Sendrecv_replace);
+
+int PMPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag,
+                            int source, int recvtag, MPI_Comm comm, MPI_Status *status)
+{
+    ENTER();
+    return blocking(buf, count, datatype, dest, sendtag, buf, count, datatype, source, recvtag, comm, true,
+                    status);
+}
+EXPORT(MPI_Sendrecv_replace_c);
+
+int PMPI_Isendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source,
+                           int recvtag, MPI_Comm comm, MPI_Request *request)
+{
+    ENTER();
+    return nonblocking(buf, count, datatype, dest, sendtag, buf, count, datatype, source, recvtag, comm, true,
+                       request);
+}
+EXPORT(MPI_Isendrecv_replace);
+
+int PMPI_Isendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag,
+                             int source, int recvtag, MPI_Comm comm, MPI_Request *request)
+{
+    ENTER();
+    return nonblocking(buf, count, datatype, dest, sendtag, buf, count, datatype, source, recvtag, comm, true,
+                       request);
+}
+EXPORT(MPI_Isendrecv_replace_c);

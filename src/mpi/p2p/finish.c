@@ -1,0 +1,69 @@
+#include "mpi/p2p/finish.h"
+
+#include "mpi/handle.h"
+#include "mpi/status.h"
+#include "util/text.h"
+#include <inttypes.h>
+#include <stdlib.h>
+
+ALWAYS_INLINE void request_read_status(const struct request *request, MPI_Status *status)
+{
+    if (status == MPI_STATUS_IGNORE)
+        return;
+    if (request->kind == REQUEST_SEND || !request->started)
+        status_set(status, MPI_ANY_SOURCE, MPI_ANY_TAG, 0, request->cancelled);
+    else
+        status_set(status, request->envelope.source, request->envelope.tag,
+                   (int64_t)(request->error ? request->data.size : request->message_size), false);
+}
+
+char *request_explain(const struct request *request)
+{
+    struct text text = {0};
+    if (request->detail)
+        text_add(&text, "%s", request->detail);
+    else
+        text_add(&text,
+                 "the message from rank %d with tag %d has %" PRIu64
+                 " bytes and was truncated to the %zu that %s "
+                 "had room for.\nReceive into a larger buffer; MPI_Probe and MPI_Get_count tell the size.",
+                 request->envelope.source, request->envelope.tag, request->message_size, request->data.size,
+                 request->call);
+    return text.chars;
+}
+
+COLD static int raise_request_error(const struct request *request)
+{
+    char *explanation = request_explain(request);
+    int code = raise_error(request->comm, request->error, "%s", explanation);
+    free(explanation);
+    return code;
+}
+
+ALWAYS_INLINE int request_outcome(const struct request *request, MPI_Status *status)
+{
+    request_read_status(request, status);
+    return likely(!request->error) ? MPI_SUCCESS : raise_request_error(request);
+}
+
+void request_adopt_outcome(struct request *task, const struct request *receive)
+{
+    task->started = true;
+    task->envelope = receive->envelope;
+    task->message_size = receive->message_size;
+    task->data.size = receive->data.size;
+    task->error = receive->error;
+}
+
+ALWAYS_INLINE int finish_request(struct request *request, MPI_Status *status)
+{
+    wait_request(request);
+    int code = request_outcome(request, status);
+    request_free(request);
+    return code;
+}
+
+MPI_Request request_handle(const struct request *request)
+{
+    return handle_make(HANDLE_REQUEST, request->id);
+}

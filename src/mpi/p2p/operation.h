@@ -1,0 +1,85 @@
+/* A point-to-point operation whose arguments have been checked. Blocking, nonblocking and persistent calls
+ * all prepare one and begin it. */
+#ifndef MPI_P2P_OPERATION_H
+#define MPI_P2P_OPERATION_H
+
+#include "mpi/object/communicator.h"
+#include "mpi/p2p/buffered.h"
+#include "mpi/type/resolve.h"
+
+/* A ready send is a standard one. */
+enum mode { STANDARD, SYNCHRONOUS, BUFFERED, RECEIVING };
+
+struct operation {
+    enum mode mode;
+    struct endpoint other;
+    struct buffer data;
+};
+
+COLD int explain_bad_endpoint(struct comm *comm, enum mode mode, int rank, int tag);
+
+static ALWAYS_INLINE int prepare_endpoint(struct endpoint *other, enum mode mode, int rank, int tag,
+                                          MPI_Comm comm)
+{
+    *other = (struct endpoint){.lane = LANE_USER, .rank = rank, .tag = tag};
+    TRY(resolve_comm(comm, &other->comm));
+    bool any_rank = mode == RECEIVING && rank == MPI_ANY_SOURCE,
+         any_tag = mode == RECEIVING && tag == MPI_ANY_TAG;
+    if (likely(((unsigned)rank < (unsigned)other->comm->peer_count || any_rank || rank == MPI_PROC_NULL) &&
+               (tag >= 0 || any_tag)))
+        return MPI_SUCCESS;
+    return surely_an_error(explain_bad_endpoint(other->comm, mode, rank, tag));
+}
+
+static ALWAYS_INLINE int operation_prepare(struct operation *operation, enum mode mode, const void *buf,
+                                           MPI_Count count, MPI_Datatype datatype, int rank, int tag,
+                                           MPI_Comm comm)
+{
+    operation->mode = mode;
+    TRY(prepare_endpoint(&operation->other, mode, rank, tag, comm));
+    TRY(resolve_buffer(operation->other.comm, buf, count, datatype, &operation->data));
+    if (mode != RECEIVING && unlikely(core_job()->mixed_arch) && rank != MPI_PROC_NULL)
+        return check_long_double(operation->other.comm, datatype, rank);
+    return MPI_SUCCESS;
+}
+
+/* A complete request that says MPI_PROC_NULL in its status. */
+struct request *request_with_nobody(struct comm *comm);
+
+static ALWAYS_INLINE int operation_begin(const struct operation *operation, struct request **request)
+{
+    if (unlikely(operation->other.rank == MPI_PROC_NULL))
+        *request = request_with_nobody(operation->other.comm);
+    else if (operation->mode == RECEIVING)
+        *request = receive_begin(&operation->other, &operation->data);
+    else if (operation->mode == BUFFERED)
+        return buffered_send(operation->other, operation->data, request);
+    else
+        *request = send_begin(&operation->other, &operation->data, operation->mode == SYNCHRONOUS);
+    return MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int run_blocking(enum mode mode, const void *buf, MPI_Count count, MPI_Datatype datatype,
+                                      int rank, int tag, MPI_Comm comm, MPI_Status *status)
+{
+    struct operation operation;
+    struct request *request;
+    TRY(operation_prepare(&operation, mode, buf, count, datatype, rank, tag, comm));
+    TRY(operation_begin(&operation, &request));
+    return finish_request(request, status);
+}
+
+static ALWAYS_INLINE int run_nonblocking(enum mode mode, const void *buf, MPI_Count count,
+                                         MPI_Datatype datatype, int rank, int tag, MPI_Comm comm,
+                                         MPI_Request *handle)
+{
+    struct operation operation;
+    struct request *request;
+    TRY(operation_prepare(&operation, mode, buf, count, datatype, rank, tag, comm));
+    TRY(check_pointer(operation.other.comm, handle, "request"));
+    TRY(operation_begin(&operation, &request));
+    *handle = request_handle(request);
+    return MPI_SUCCESS;
+}
+
+#endif

@@ -1,0 +1,117 @@
+/* Probes, and receives of the messages that a matched probe has claimed. */
+#include "mpi/p2p/finish.h"
+#include "mpi/p2p/operation.h"
+
+/* Waits unless there is a `flag`, and claims the message if there is a `message` to set. */
+static int probe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status)
+{
+    struct endpoint from;
+    TRY(prepare_endpoint(&from, RECEIVING, source, tag, comm));
+    struct request *probe =
+        source == MPI_PROC_NULL ? request_with_nobody(from.comm) : probe_begin(&from, message != NULL);
+    if (!flag) {
+        wait_request(probe);
+    } else if (!request_complete(probe)) {
+        progress_politely();
+        request_cancel(probe);
+    }
+
+    bool found = !probe->cancelled;
+    if (flag)
+        *flag = found;
+    if (found)
+        request_read_status(probe, status);
+    if (message)
+        *message = !found                    ? MPI_MESSAGE_NULL
+                   : source == MPI_PROC_NULL ? MPI_MESSAGE_NO_PROC
+                                             : handle_new(HANDLE_MESSAGE, probe);
+    if (!message || !found || source == MPI_PROC_NULL)
+        request_free(probe);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status)
+{
+    ENTER();
+    return probe(source, tag, comm, NULL, NULL, status);
+}
+EXPORT(MPI_Probe);
+
+int PMPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
+{
+    ENTER();
+    TRY(check_pointer(NULL, flag, "flag"));
+    return probe(source, tag, comm, flag, NULL, status);
+}
+EXPORT(MPI_Iprobe);
+
+int PMPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
+{
+    ENTER();
+    TRY(check_pointer(NULL, message, "message"));
+    return probe(source, tag, comm, NULL, message, status);
+}
+EXPORT(MPI_Mprobe);
+
+int PMPI_Improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status)
+{
+    ENTER();
+    TRY(check_pointer(NULL, flag, "flag"));
+    TRY(check_pointer(NULL, message, "message"));
+    return probe(source, tag, comm, flag, message, status);
+}
+EXPORT(MPI_Improbe);
+
+/* Waits unless there is a `handle` to set. */
+static int receive(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message,
+                   MPI_Request *handle, MPI_Status *status)
+{
+    TRY(check_pointer(NULL, message, "message"));
+    struct request *claim = handle_object(HANDLE_MESSAGE, *message), *request;
+    if (claim) {
+        struct buffer data;
+        TRY(resolve_buffer(claim->comm, buf, count, datatype, &data));
+        handle_free(HANDLE_MESSAGE, *message);
+        request = receive_claimed(claim, &data);
+    } else if (*message == MPI_MESSAGE_NO_PROC) {
+        request = request_with_nobody(&self_communicator.comm);
+    } else {
+        return raise_bad_handle(NULL, HANDLE_MESSAGE, *message);
+    }
+    *message = MPI_MESSAGE_NULL;
+    if (!handle)
+        return finish_request(request, status);
+    *handle = request_handle(request);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Mrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status)
+{
+    ENTER();
+    return receive(buf, count, datatype, message, NULL, status);
+}
+EXPORT(MPI_Mrecv);
+
+int PMPI_Mrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status)
+{
+    ENTER();
+    return receive(buf, count, datatype, message, NULL, status);
+}
+EXPORT(MPI_Mrecv_c);
+
+int PMPI_Imrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Request *request)
+{
+    ENTER();
+    TRY(check_pointer(NULL, request, "request"));
+    return receive(buf, count, datatype, message, request, MPI_STATUS_IGNORE);
+}
+EXPORT(MPI_Imrecv);
+
+int PMPI_Imrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message,
+                  MPI_Request *request)
+{
+    ENTER();
+    TRY(check_pointer(NULL, request, "request"));
+    return receive(buf, count, datatype, message, request, MPI_STATUS_IGNORE);
+}
+EXPORT(MPI_Imrecv_c);

@@ -1,0 +1,38 @@
+/* Copies into and out of memory that another CPU also uses. */
+#ifndef UTIL_COPY_H
+#define UTIL_COPY_H
+
+#include "util/base.h"
+#include <string.h>
+
+/* For more than 64 bytes. The routine that suits this CPU is chosen when the library loads. */
+extern void (*copy_long)(void *to, const void *from, size_t size);
+
+/* Two moves that overlap cover every size from `piece` to twice that. */
+static ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t size, size_t piece)
+{
+    memcpy(to, from, piece);
+    memcpy(to + size - piece, from + size - piece, piece);
+}
+
+static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t size)
+{
+    if (size <= 16) {
+        if (size >= 8)
+            copy_ends(to, from, size, 8);
+        else if (size >= 4)
+            copy_ends(to, from, size, 4);
+        else if (size >= 2)
+            copy_ends(to, from, size, 2);
+        else if (size)
+            memcpy(to, from, 1);
+    } else if (size <= 32) {
+        copy_ends(to, from, size, 16);
+    } else if (size <= 64) {
+        copy_ends(to, from, size, 32);
+    } else {
+        copy_long(to, from, size);
+    }
+}
+
+#endif
