@@ -34,7 +34,7 @@ static int kill_children(void)
     return count;
 }
 
-void kill_descendants(void)
+static void kill_descendants(void)
 {
     /* Each round orphans the next generation, which makes it our children. */
     for (int count = 1; count && waitpid(-1, NULL, WNOHANG) >= 0;) {
@@ -58,6 +58,7 @@ static sigset_t watched_signals(void)
     sigaddset(&set, SIGCHLD);
     sigaddset(&set, SIGPIPE);
     sigaddset(&set, SIGNAL_ORPHANED);
+    sigaddset(&set, SIGNAL_RANK_FAILED);
     return set;
 }
 
@@ -140,7 +141,7 @@ struct verdict rank_failed(int rank, const char *host, int signal, int status)
                                                            rank, host, signal, strsignal(signal), hint)};
 }
 
-void conclude(struct verdict verdict)
+void wind_up(void)
 {
     kill_descendants();
     /* The last output may wait for a slow reader, and signals must be able to end that. */
@@ -148,8 +149,14 @@ void conclude(struct verdict verdict)
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGUSR1);
     sigaddset(&blocked, SIGUSR2);
+    sigaddset(&blocked, SIGNAL_RANK_FAILED);
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
-    int error = output_finish(verdict.message);
+    output_finish();
+}
+
+void conclude(struct verdict verdict)
+{
+    int error = output_close(verdict.message);
     if (error && error != EPIPE)
         quit(STATUS_FAILED, "cannot write the job's output: %s", strerror(error));
     exit(error && !verdict.status ? STATUS_SIGNAL + SIGPIPE : verdict.status);

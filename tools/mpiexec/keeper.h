@@ -20,20 +20,22 @@ struct verdict {
 
 /* Tells the keeper that mpiexec has died. */
 #define SIGNAL_ORPHANED SIGRTMIN
+/* For the keeper's output thread to wake its main one. */
+#define SIGNAL_RANK_FAILED (SIGRTMIN + 1)
 
 /* Returns only in the keeper, with a descriptor that yields its signals as signalfd(2) does. */
 int become_keeper(void);
 /* For a new child of the keeper, before exec: gives it the signals that mpiexec was given, and has it killed
  * if the keeper dies. */
 void prepare_child(void);
-/* Kills and reaps every descendant. */
-void kill_descendants(void);
 /* The verdict on a job that mpiexec was told to end. */
 struct verdict interrupted(int signal);
 struct verdict timed_out(int seconds);
 /* The verdict on a rank that ended by a signal (if not 0) or with a status. */
 struct verdict rank_failed(int rank, const char *host, int signal, int status);
-/* Kills what is left, writes the last output and the verdict, and exits. */
+/* Kills every descendant, and writes the last of their output. */
+void wind_up(void);
+/* After wind_up(): prints the verdict and exits. */
 _Noreturn void conclude(struct verdict verdict);
 
 #endif

@@ -59,6 +59,12 @@ static void watch(int fd, enum source source, int rank)
         quit(STATUS_FAILED, "cannot watch the ranks: %s", strerror(errno));
 }
 
+static _Noreturn void end_job(struct verdict verdict)
+{
+    wind_up();
+    conclude(verdict);
+}
+
 static void signal_ranks(int signal)
 {
     for (int rank = 0; rank < local.job->size; rank++)
@@ -140,7 +146,7 @@ static void reap(pid_t first)
     } while ((pid = waitpid(-1, &status, WNOHANG)) > 0);
 
     if (!local.running && (pid < 0 || local.ending))
-        conclude(local.verdict);
+        end_job(local.verdict);
     if (!local.running && !local.timers[LEFTOVERS_DUE])
         set_timer(LEFTOVERS_DUE, LEFTOVER_MS);
 }
@@ -222,10 +228,10 @@ static void expire(enum timer timer)
         set_timer(KILL, TERMINATE_MS);
         break;
     case LEFTOVERS_DUE:
-        conclude((struct verdict){0, "killed processes that the ranks started and left running"});
+        end_job((struct verdict){0, "killed processes that the ranks started and left running"});
     default:
         signal_ranks(SIGKILL);
-        conclude(local.verdict);
+        end_job(local.verdict);
     }
 }
 

@@ -112,14 +112,6 @@ static const char *parse_positive(int *number, const char *text, int most)
     return *number > 0 ? NULL : format("expected a whole number from 1 to the limit of %d", most);
 }
 
-static bool is_assignment(const char *word)
-{
-    const char *c = word;
-    while (isalnum((unsigned char)*c) || *c == '_')
-        c++;
-    return c > word && *c == '=';
-}
-
 /* NAME=VALUE, or NAME with the value in the next word. */
 static const char *set_variable(struct parser *parser, struct environment *environment, const char *word)
 {

@@ -198,7 +198,7 @@ void output_write(int rank, int target, const char *bytes, size_t length)
 
 static void read_source(const struct source *source)
 {
-    static char bytes[1 << 16];
+    static char bytes[OUTPUT_READ_BYTES];
     ssize_t count = read(source->fd, bytes, sizeof bytes);
     if (count <= 0)
         close(source->fd);
@@ -265,10 +265,14 @@ void output_say(const char *message)
     dprintf(output.own_pipe[1], "mpiexec: %s\n", message);
 }
 
-int output_finish(const char *verdict)
+void output_finish(void)
 {
     close(output.own_pipe[1]);
     pthread_join(output.thread, NULL);
+}
+
+int output_close(const char *verdict)
+{
     if (verdict) {
         const char *line = format("%smpiexec: %s\n", *unfinished(STDERR_FILENO) ? "\n" : "", verdict);
         write_all(STDERR_FILENO, line, strlen(line));

@@ -5,6 +5,7 @@
 
 #include "job.h"
 
+enum { OUTPUT_READ_BYTES = 1 << 16 };
 enum { NO_RANK = -1 }; /* output that is mpiexec's own, or an engine's */
 
 /* Takes what was read from a pipe. `target` is STDOUT_FILENO or STDERR_FILENO. No bytes means the end. */
@@ -18,7 +19,9 @@ output_receiver output_write;
 void output_start(void);
 /* Prints "mpiexec: MESSAGE" among the ranks' lines. */
 void output_say(const char *message);
-/* Writes all that is left, then the verdict, if any. Returns 0, or the errno of a failed write. */
-int output_finish(const char *verdict);
+/* Writes all that is left, and ends the thread. */
+void output_finish(void);
+/* Writes the verdict, if any. Returns 0, or the errno of any write that failed. */
+int output_close(const char *verdict);
 
 #endif

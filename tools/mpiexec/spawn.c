@@ -81,11 +81,6 @@ struct words program_environment(const struct job *job, const struct program *pr
     return result;
 }
 
-static const char *within(const char *folder, const char *name)
-{
-    return *name == '/' ? name : format("%s/%s", folder, name);
-}
-
 const char *search_path(const char *name, const char *path, const char *folder)
 {
     struct words folders = split(strchr(name, '/') ? "." : path ? path : "/usr/bin:/bin", ":");

@@ -1,5 +1,6 @@
 #include "support.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -97,6 +98,17 @@ struct words split(const char *text, const char *separators)
     return pieces;
 }
 
+char *join(const struct words *words, const char *separator)
+{
+    size_t size = 1;
+    for (size_t i = 0; i < words->count; i++)
+        size += strlen(separator) + strlen(words->at[i]);
+    char *text = pool_allocate(size, 1), *end = text;
+    for (size_t i = 0; i < words->count; i++)
+        end = stpcpy(stpcpy(end, i ? separator : ""), words->at[i]);
+    return text;
+}
+
 bool starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;
@@ -110,6 +122,19 @@ bool is_one_of(const char *word, const char *choices)
             return true;
     }
     return false;
+}
+
+const char *within(const char *folder, const char *name)
+{
+    return *name == '/' ? name : format("%s/%s", folder, name);
+}
+
+bool is_assignment(const char *word)
+{
+    const char *c = word;
+    while (isalnum((unsigned char)*c) || *c == '_')
+        c++;
+    return c > word && !isdigit((unsigned char)*word) && *c == '=';
 }
 
 int parse_number(const char *text, int most)

@@ -30,10 +30,15 @@ void words_add_all(struct words *words, const struct words *more);
 void words_add_list(struct words *words, const char *const *list);
 /* The pieces of `text` between separators, without empty ones. */
 struct words split(const char *text, const char *separators);
+char *join(const struct words *words, const char *separator);
 
 bool starts_with(const char *text, const char *prefix);
 /* Whether `word` is among `choices`, which spaces separate. */
 bool is_one_of(const char *word, const char *choices);
+/* The path `name`, as seen from `folder`. */
+const char *within(const char *folder, const char *name);
+/* Whether `word` is NAME=VALUE, with a name that a shell would take. */
+bool is_assignment(const char *word);
 /* The value of a string of decimal digits, or -1 if it is anything else or exceeds `most`. */
 int parse_number(const char *text, int most);
 
