@@ -1,7 +1,6 @@
 """The programs of tests/suite on one node: under every protocol and way of waiting, and under sanitizers."""
 
 import pytest
-
 from harness import SUITE, assert_ok, run, variant
 
 SETTINGS = [

@@ -70,6 +70,7 @@ static void finish(struct direct *direct)
         request_moved(request, direct->moved);
     }
     request_release(request);
+    self->transfers_under_way--;
     free(direct);
 }
 
@@ -99,6 +100,7 @@ void direct_begin(const struct range *range, const void *descriptor, size_t desc
     direct->remote.size = descriptor_size;
     memcpy(direct->remote.descriptor, descriptor, descriptor_size);
     request_hold(range->request);
+    self->transfers_under_way++;
     advance(direct);
 }
 

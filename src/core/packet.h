@@ -26,7 +26,10 @@ struct request;
     ROW(PACKET_DATA,        data,        uint32_t receive_id; uint64_t offset;)                              \
     ROW(PACKET_MOVED,       moved,       uint32_t request_id; uint64_t size;)                                \
     ROW(PACKET_CANCEL,      cancel,      uint32_t send_id;)                                                  \
-    ROW(PACKET_CANCELLED,   cancelled,   uint32_t send_id;)
+    ROW(PACKET_CANCELLED,   cancelled,   uint32_t send_id;)                                                  \
+    ROW(PACKET_PROBE,       probe,       uint32_t unused;)                                                   \
+    ROW(PACKET_QUERY,       query,       uint32_t stage;)                                                    \
+    ROW(PACKET_ANSWER,      answer,      uint32_t backlogged; uint64_t events; int64_t balance;)
 
 #define PACKET_KIND(constant, name, ...) constant,
 enum packet_kind { PACKET_TABLE(PACKET_KIND) PACKET_KIND_COUNT };

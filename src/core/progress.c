@@ -59,5 +59,6 @@ struct request *task_begin(struct comm *comm, uint32_t label, bool (*step)(struc
 
 void task_advanced(void)
 {
+    self->watchdog.changes++;
     self->activity++;
 }

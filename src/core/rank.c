@@ -23,6 +23,7 @@ void core_start(const struct job *job, bool threaded)
     list_init(&self->tasks);
     requests_start();
     matching_start();
+    watchdog_start();
     if (threaded)
         lock_start();
 }
@@ -47,6 +48,7 @@ void core_stop(void)
     requests_stop();
     self->sharing = NULL;
     matching_stop();
+    watchdog_stop();
     for (int rank = 0; rank < self->job->size; rank++)
         free(self->peers[rank]);
     free(self->peers);

@@ -6,6 +6,7 @@
 #include "core/core.h"
 #include "core/lock.h"
 #include "core/match.h"
+#include "core/watchdog.h"
 
 /* Why a send could not leave, or not eagerly. */
 enum stall { STALL_CHANNEL_FULL, STALL_ALLOWANCE, STALL_TRANSFER_LATER, STALL_TRANSFER_REFUSED, STALL_COUNT };
@@ -31,7 +32,10 @@ struct rank {
     /* What progress() retries */
     struct list backlogged_peers, stalled_transfers, tasks;
 
+    size_t transfers_under_way;
+
     struct lock lock;
+    struct watchdog watchdog;
 
     uint64_t unexpected_count, sleep_count, stall_count[STALL_COUNT];
 };

@@ -103,6 +103,15 @@ ALWAYS_INLINE void request_release(struct request *request)
         end_abandoned(request);
 }
 
+int request_other_rank(const struct request *request)
+{
+    if (request->kind == REQUEST_TASK)
+        return -1;
+    if (request->kind == REQUEST_SEND || request->started)
+        return request->peer->rank;
+    return request->envelope.source < 0 ? -1 : request->comm->peers[request->envelope.source];
+}
+
 void request_expect(struct request *request, uint64_t size)
 {
     request_hold(request);

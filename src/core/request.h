@@ -76,6 +76,9 @@ static inline void request_hold(struct request *request)
 
 void request_release(struct request *request);
 
+/* The one rank of the job that the request deals with, or -1 for a wildcard or a task. */
+int request_other_rank(const struct request *request);
+
 /* Holds the request until request_moved() has accounted for `size` bytes, in at least one call. */
 void request_expect(struct request *request, uint64_t size);
 void request_moved(struct request *request, uint64_t size);

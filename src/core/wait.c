@@ -10,15 +10,7 @@
 #define SLEEP_AFTER_IF_CROWDED (2 * MILLISECOND)
 #define LONG_WAIT SECOND /* after which the rank goes back to sleep as soon as it would yield */
 
-enum { ROUNDS_PER_LOOK_AT_CLOCK = 64 };
-
-struct wait {
-    struct request *const *requests; /* some may be NULL */
-    size_t count;
-    int64_t began, quiet_since; /* 0 until the clock has been read */
-    unsigned quiet_rounds;
-    enum block how;
-};
+enum { SPINS_PER_LOOK_AT_CLOCK = 64, YIELDS_PER_LOOK_AT_CLOCK = 8 };
 
 static enum block first_resort(void)
 {
@@ -27,11 +19,8 @@ static enum block first_resort(void)
     return self->job->crowded ? BLOCK_YIELD : BLOCK_SPIN;
 }
 
-static enum block next_resort(struct wait *wait)
+static enum block next_resort(struct wait *wait, int64_t now)
 {
-    int64_t now = clock_now();
-    if (!wait->began)
-        wait->began = now;
     if (!wait->quiet_since)
         wait->quiet_since = now;
     int64_t patience = now - wait->began > LONG_WAIT ? YIELD_AFTER
@@ -42,12 +31,11 @@ static enum block next_resort(struct wait *wait)
     return now - wait->quiet_since >= YIELD_AFTER ? BLOCK_YIELD : wait->how;
 }
 
-static void sleep_on_channels(void)
+static void sleep_on_channels(int watchdog_fd, int64_t deadline)
 {
     const struct job *job = self->job;
-    struct pollfd fds[MAX_CHANNELS + 1];
-    size_t count = 0;
-    int64_t deadline = NEVER;
+    struct pollfd fds[MAX_CHANNELS + 2] = {{.fd = watchdog_fd, .events = POLLIN}};
+    size_t count = 1;
     uint64_t activity = self->activity;
     for (int i = 0; i < job->channel_count; i++) {
         struct alarm alarm = {-1, NEVER};
@@ -67,15 +55,28 @@ static void sleep_on_channels(void)
         block(BLOCK_SLEEP, fds, count, deadline);
 }
 
+/* Passes the time after a round in which nothing happened. */
 static void rest(struct wait *wait)
 {
-    if (wait->how == BLOCK_YIELD ? wait->quiet_rounds++ >= 4
-                                 : ++wait->quiet_rounds % ROUNDS_PER_LOOK_AT_CLOCK == 0)
-        wait->how = MAX(wait->how, next_resort(wait));
+    int64_t deadline = NEVER;
+    wait->quiet_rounds++;
+    if (wait->how == BLOCK_SLEEP || self->lock.sleeper ||
+        wait->quiet_rounds % (wait->how == BLOCK_SPIN ? SPINS_PER_LOOK_AT_CLOCK : YIELDS_PER_LOOK_AT_CLOCK) ==
+            0) {
+        int64_t now = clock_now();
+        uint64_t activity = self->activity;
+        if (!wait->began)
+            wait->began = now;
+        enum block next = next_resort(wait, now);
+        wait->how = MAX(wait->how, next);
+        deadline = watchdog_look(wait, now);
+        if (self->activity != activity)
+            return;
+    }
     if (unlikely(self->lock.sleeper))
         lock_follow_sleeper();
     else if (wait->how == BLOCK_SLEEP)
-        sleep_on_channels();
+        sleep_on_channels(watchdog_fd(wait), deadline);
     else if (unlikely(self->lock.in_use))
         lock_pause(wait->how);
     else
@@ -92,7 +93,7 @@ static ALWAYS_INLINE size_t first_complete(struct request *const *requests, size
 
 static ALWAYS_INLINE size_t wait_for_one_of(struct request *const *requests, size_t count)
 {
-    struct wait wait = {.requests = requests, .count = count};
+    struct wait wait = {.requests = requests, .count = count, .call = self->call};
     size_t found;
     while ((found = first_complete(requests, count)) == count) {
         uint64_t activity = self->activity;
@@ -111,6 +112,8 @@ static ALWAYS_INLINE size_t wait_for_one_of(struct request *const *requests, siz
                 progress();
         } while (self->activity == activity);
     }
+    if (unlikely(wait.watched))
+        watchdog_forget(&wait);
     return found;
 }
 

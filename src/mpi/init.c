@@ -8,7 +8,10 @@
 #include "mpi/stats.h"
 #include "pmi/wireup.h"
 #include "util/settings.h"
+#include <fcntl.h>
 #include <stdio_ext.h>
+#include <stdlib.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -27,6 +30,19 @@ static void buffer_output_by_line(void)
     }
 }
 
+/* The socket over which our mpiexec asks what this rank is waiting for, or -1. */
+static int take_status_fd(void)
+{
+    const char *number = getenv("MINIMPI_STATUS_FD");
+    int fd = number ? (int)strtol(number, NULL, 10) : -1, domain;
+    unsetenv("MINIMPI_STATUS_FD"); /* it would mean something else to our children */
+    if (fd <= STDERR_FILENO ||
+        getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain}) != 0 || domain != AF_UNIX)
+        return -1;
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    return fd;
+}
+
 static int initialize(int required)
 {
     if (phase != NOT_STARTED)
@@ -39,9 +55,12 @@ static int initialize(int required)
                                                        : MPI_THREAD_MULTIPLE;
     main_thread = pthread_self();
     buffer_output_by_line();
-    core_start(wire_up(packet_layouts), thread_level == MPI_THREAD_MULTIPLE);
+    bool threaded = thread_level == MPI_THREAD_MULTIPLE,
+         had_one_thread = threaded && process_has_one_thread();
+    core_start(wire_up(packet_layouts), threaded);
+    watchdog_configure(take_status_fd(), coll_name, had_one_thread);
     communicators_start();
-    phase = thread_level == MPI_THREAD_MULTIPLE ? RUNNING_THREADED : RUNNING;
+    phase = threaded ? RUNNING_THREADED : RUNNING;
     return MPI_SUCCESS;
 }
 

@@ -1,4 +1,5 @@
-/* Messages between MPI_Alloc_mem memory and ordinary memory, as blocks are freed and their places used again. */
+/* Messages between MPI_Alloc_mem memory and ordinary memory, as blocks are freed and their places used again.
+ */
 #include "check.h"
 
 static char *obtain(bool from_mpi, int length)

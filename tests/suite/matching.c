@@ -6,8 +6,8 @@ enum { MOST = 400, TAGS = 12, MARK_TAG = 1000, LONG_EVERY = 37, LONG_COUNT = 200
 static int message_tags[MOST], receive_tags[MOST], receive_sources[MOST], expected[MOST];
 static int *buffers[MOST];
 
-/* Draws receives until every message has one. With one sender, a receive takes the oldest message that fits and
- * is not yet taken, whichever side comes first. */
+/* Draws receives until every message has one. With one sender, a receive takes the oldest message that fits
+ * and is not yet taken, whichever side comes first. */
 static void plan(uint64_t *seed, int count, int source)
 {
     bool taken[MOST] = {false};
@@ -17,7 +17,8 @@ static void plan(uint64_t *seed, int count, int source)
         receive_tags[i] = random_below(seed, 5) ? (int)random_below(seed, TAGS) : MPI_ANY_TAG;
         receive_sources[i] = random_below(seed, 3) ? source : MPI_ANY_SOURCE;
         int m = 0;
-        while (m < count && (taken[m] || (receive_tags[i] != MPI_ANY_TAG && receive_tags[i] != message_tags[m])))
+        while (m < count &&
+               (taken[m] || (receive_tags[i] != MPI_ANY_TAG && receive_tags[i] != message_tags[m])))
             m++;
         if (m < count) {
             taken[m] = true;
@@ -35,8 +36,8 @@ static void post_receives(int first, int last, MPI_Request *requests)
 {
     for (int i = first; i < last; i++) {
         buffers[i] = malloc(length_of(expected[i]) * sizeof(int));
-        MPI_Irecv(buffers[i], length_of(expected[i]), MPI_INT, receive_sources[i], receive_tags[i], MPI_COMM_WORLD,
-                  &requests[i]);
+        MPI_Irecv(buffers[i], length_of(expected[i]), MPI_INT, receive_sources[i], receive_tags[i],
+                  MPI_COMM_WORLD, &requests[i]);
     }
 }
 
@@ -55,7 +56,8 @@ static void round_of(uint64_t *seed, int count, int early, MPI_Comm marks)
     MPI_Barrier(marks);
     for (int m = 0; m < count; m++)
         MPI_Isend(&numbers[m], length_of(m), MPI_INT, next, message_tags[m], MPI_COMM_WORLD, &sends[m]);
-    MPI_Sendrecv(NULL, 0, MPI_INT, next, MARK_TAG, NULL, 0, MPI_INT, previous, MARK_TAG, marks, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(NULL, 0, MPI_INT, next, MARK_TAG, NULL, 0, MPI_INT, previous, MARK_TAG, marks,
+                 MPI_STATUS_IGNORE);
     post_receives(early, count, receives);
 
     MPI_Waitall(count, receives, statuses);

@@ -26,7 +26,8 @@ static bool was_cancelled(MPI_Request *request)
 
 static void check_from_nobody(const MPI_Status *status)
 {
-    CHECK(status->MPI_SOURCE == MPI_PROC_NULL && status->MPI_TAG == MPI_ANY_TAG && count_of(status, MPI_INT) == 0);
+    CHECK(status->MPI_SOURCE == MPI_PROC_NULL && status->MPI_TAG == MPI_ANY_TAG &&
+          count_of(status, MPI_INT) == 0);
 }
 
 static void nobody(void)
@@ -228,7 +229,8 @@ static void buffered(int length)
         memset(outgoing, 0, length);
         MPI_Recv(incoming, length, MPI_BYTE, previous, 8, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         CHECK_PATTERN(incoming, length, turn);
-        MPI_Sendrecv(NULL, 0, MPI_BYTE, previous, 9, NULL, 0, MPI_BYTE, next, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(NULL, 0, MPI_BYTE, previous, 9, NULL, 0, MPI_BYTE, next, 9, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
     }
     MPI_Buffer_detach(&detached, &detached_room);
     CHECK(detached == buffer + 1 && detached_room == room);

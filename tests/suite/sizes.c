@@ -9,8 +9,8 @@ static unsigned char *outgoing, *incoming;
 
 static MPI_Request start_send(enum mode mode, const void *data, int length, int to, int tag)
 {
-    int (*const calls[MODES])(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *) = {
-        MPI_Isend, MPI_Issend, MPI_Ibsend, MPI_Irsend};
+    int (*const calls[MODES])(const void *, int, MPI_Datatype, int, int, MPI_Comm,
+                              MPI_Request *) = {MPI_Isend, MPI_Issend, MPI_Ibsend, MPI_Irsend};
     MPI_Request request;
     calls[mode](data, length, MPI_BYTE, to, tag, MPI_COMM_WORLD, &request);
     return request;
@@ -29,7 +29,8 @@ static void pass_on(int length, int turn)
     MPI_Request send, receive;
     if (expected) {
         MPI_Irecv(in, length + 1, MPI_BYTE, previous, turn, MPI_COMM_WORLD, &receive);
-        MPI_Sendrecv(NULL, 0, MPI_BYTE, previous, 0, NULL, 0, MPI_BYTE, next, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(NULL, 0, MPI_BYTE, previous, 0, NULL, 0, MPI_BYTE, next, 0, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
         send = start_send(mode, out, length, next, turn);
     } else {
         send = start_send(mode, out, length, next, turn);

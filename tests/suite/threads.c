@@ -9,7 +9,8 @@ static MPI_Comm comms[THREADS];
 
 static void *exchange(void *argument)
 {
-    int thread = (int)(intptr_t)argument, next = (rank + 1) % size, previous = (rank + size - 1) % size, is_main;
+    int thread = (int)(intptr_t)argument, next = (rank + 1) % size, previous = (rank + size - 1) % size,
+        is_main;
     char *out = malloc(LONGEST), *in = malloc(LONGEST);
     MPI_Is_thread_main(&is_main);
     CHECK(!is_main);
