@@ -148,8 +148,7 @@ static void begin_send(const struct plan *plan, struct step *step)
         step->peer.label |= label_make(LABEL_FAILED, 0);
         step->data.size = 0;
     }
-    if (!send_at_once(&step->peer, &step->data))
-        step->request = send_begin(&step->peer, &step->data, false);
+    step->request = send_begin(&step->peer, &step->data, false);
 }
 
 static void check_length(struct plan *plan, const struct step *step)
