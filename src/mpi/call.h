@@ -51,11 +51,7 @@ PRINTF_LIKE(3) COLD int invoke_error_handler(struct comm *comm, int error_class,
 
 /* The same, in a form from which the compiler can tell that it never yields MPI_SUCCESS. */
 #define raise_error(...) surely_an_error(invoke_error_handler(__VA_ARGS__))
-
-static inline int surely_an_error(int code)
-{
-    return code != MPI_SUCCESS ? code : MPI_ERR_INTERN;
-}
+#define surely_an_error(code) (__extension__((code) ?: MPI_ERR_INTERN))
 
 static inline int check_pointer(struct comm *comm, const void *pointer, const char *name)
 {
