@@ -18,7 +18,7 @@ static inline struct buffer buffer_of_bytes(const void *bytes, size_t size)
 static inline struct buffer buffer_of(const void *base, size_t count, struct datatype *type)
 {
     size_t size = count * (size_t)type->size;
-    if (likely(type->dense))
+    if (likely(type->dense) || (count == 1 && !type->layout.shape))
         return (struct buffer){(char *)((uintptr_t)base + (uintptr_t)type->true_lb), size, NULL};
     return (struct buffer){(char *)base, size, type};
 }

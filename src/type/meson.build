@@ -1,0 +1,4 @@
+type_sources = files(
+  'arithmetic.c', 'build.c', 'external32.c', 'layout.c', 'operator.c', 'pack.c', 'predefined.c', 'signature.c',
+)
+library_sources += type_sources

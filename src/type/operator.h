@@ -2,6 +2,7 @@
 #ifndef TYPE_OPERATOR_H
 #define TYPE_OPERATOR_H
 
+#include "type/arithmetic.h"
 #include "type/datatype.h"
 
 /* An operator bound to a type: all that a collective needs to know of either. */
@@ -9,6 +10,12 @@ struct reduction {
     struct datatype *type;
     bool commutative;
     bool predefined; /* then the result for one value depends on no other, and it is cheap to call */
+
+    /* Private. A user's function is copied here, so the operator may be freed at any time. */
+    enum operation operation;
+    enum number number;
+    MPI_User_function *function;
+    MPI_User_function_c *large_function;
 };
 
 /* out[i] = left[i] op right[i] for `count` values laid out as the type says. `out` may be `left` or `right`;

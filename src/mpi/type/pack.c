@@ -1,0 +1,215 @@
+/* MPI_Pack and its kin. The native packed form is the one that messages carry: the data and nothing else. */
+#include "mpi/object/communicator.h"
+#include "mpi/type/record.h"
+#include "type/external32.h"
+#include <string.h>
+
+/* How data is packed, and who hears of errors. */
+struct format {
+    struct comm *comm;
+    bool external32;
+};
+
+/* The packed side of a call. */
+struct packed {
+    const void *bytes;
+    MPI_Count size;
+    enum width width; /* of the position */
+    void *position;
+};
+
+static int native_format(MPI_Comm comm, struct format *format)
+{
+    format->external32 = false;
+    return resolve_comm(comm, &format->comm);
+}
+
+static int external_format(const char *datarep, struct format *format)
+{
+    *format = (struct format){NULL, true};
+    TRY(check_pointer(NULL, datarep, "datarep"));
+    if (strcmp(datarep, "external32") == 0)
+        return MPI_SUCCESS;
+    return raise_error(NULL, MPI_ERR_UNSUPPORTED_DATAREP,
+                       "there is no data representation \"%.64s\".\nPass \"external32\".", datarep);
+}
+
+static int measure(struct format format, MPI_Count count, struct datatype *type, int64_t *size)
+{
+    TRY(check_count(format.comm, count));
+    if (__builtin_mul_overflow(count, format.external32 ? external32_size(type) : type->size, size))
+        return raise_too_many(format.comm, count, type);
+    return MPI_SUCCESS;
+}
+
+static int pack_size(struct format format, MPI_Count count, MPI_Datatype datatype, enum width width,
+                     void *result)
+{
+    struct datatype *type;
+    int64_t size;
+    TRY(resolve_type(format.comm, datatype, &type));
+    TRY(measure(format, count, type, &size));
+    return give_number(format.comm, size, width, result, "size");
+}
+
+/* Finds the next `size` packed bytes, and moves the position past them. */
+static int advance(struct comm *comm, struct packed packed, int64_t size, struct buffer *next)
+{
+    TRY(check_pointer(comm, packed.position, "position"));
+    int64_t position = number_at((struct numbers){packed.width, packed.position, 1}, 0);
+    TRY(check_not_negative(comm, packed.size, "the size of the packed buffer"));
+    TRY(check_not_negative(comm, position, "position"));
+    if (size > packed.size - position)
+        return raise_error(comm, MPI_ERR_TRUNCATE,
+                           "%lld bytes from position %lld do not lie in a packed buffer of %lld.\n"
+                           "Size the buffer with MPI_Pack_size, and start with a position of 0.",
+                           (long long)size, (long long)position, (long long)packed.size);
+    if (size > 0 && !packed.bytes)
+        return raise_error(comm, MPI_ERR_BUFFER, "the packed buffer is NULL.\nPass a valid address.");
+    *next = buffer_of_bytes((void *)((uintptr_t)packed.bytes + (uintptr_t)position), (size_t)size);
+    return give_number(comm, position + size, packed.width, packed.position, "position");
+}
+
+enum direction { PACK, UNPACK };
+
+static int move(enum direction direction, struct format format, const void *base, MPI_Count count,
+                MPI_Datatype datatype, struct packed packed)
+{
+    struct datatype *type;
+    struct buffer values, next;
+    int64_t size;
+    TRY(resolve_type(format.comm, datatype, &type));
+    TRY(resolve_buffer(format.comm, base, count, datatype, &values));
+    TRY(measure(format, count, type, &size));
+    TRY(advance(format.comm, packed, size, &next));
+    if (!format.external32) {
+        buffer_copy(direction == PACK ? &next : &values, direction == PACK ? &values : &next, values.size);
+        return MPI_SUCCESS;
+    }
+    if (direction == PACK ? external32_pack(type, base, (size_t)count, next.base)
+                          : external32_unpack(type, (void *)base, (size_t)count, next.base))
+        return MPI_SUCCESS;
+    return raise_error(
+        NULL, MPI_ERR_CONVERSION,
+        "an integer in %s does not fit: external32 has 4 bytes for a long, 2 for a wchar_t and 8 for "
+        "an MPI_Aint.\nUse a type of fixed size, such as MPI_INT64_T.",
+        type_name(type));
+}
+
+int PMPI_Pack(const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, int outsize, int *position,
+              MPI_Comm comm)
+{
+    ENTER();
+    struct format format;
+    TRY(native_format(comm, &format));
+    return move(PACK, format, inbuf, incount, datatype, (struct packed){outbuf, outsize, INTS, position});
+}
+EXPORT(MPI_Pack);
+
+int PMPI_Pack_c(const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize,
+                MPI_Count *position, MPI_Comm comm)
+{
+    ENTER();
+    struct format format;
+    TRY(native_format(comm, &format));
+    return move(PACK, format, inbuf, incount, datatype, (struct packed){outbuf, outsize, COUNTS, position});
+}
+EXPORT(MPI_Pack_c);
+
+int PMPI_Unpack(const void *inbuf, int insize, int *position, void *outbuf, int outcount,
+                MPI_Datatype datatype, MPI_Comm comm)
+{
+    ENTER();
+    struct format format;
+    TRY(native_format(comm, &format));
+    return move(UNPACK, format, outbuf, outcount, datatype, (struct packed){inbuf, insize, INTS, position});
+}
+EXPORT(MPI_Unpack);
+
+int PMPI_Unpack_c(const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount,
+                  MPI_Datatype datatype, MPI_Comm comm)
+{
+    ENTER();
+    struct format format;
+    TRY(native_format(comm, &format));
+    return move(UNPACK, format, outbuf, outcount, datatype, (struct packed){inbuf, insize, COUNTS, position});
+}
+EXPORT(MPI_Unpack_c);
+
+int PMPI_Pack_size(int incount, MPI_Datatype datatype, MPI_Comm comm, int *size)
+{
+    ENTER();
+    struct format format;
+    TRY(native_format(comm, &format));
+    return pack_size(format, incount, datatype, INTS, size);
+}
+EXPORT(MPI_Pack_size);
+
+int PMPI_Pack_size_c(MPI_Count incount, MPI_Datatype datatype, MPI_Comm comm, MPI_Count *size)
+{
+    ENTER();
+    struct format format;
+    TRY(native_format(comm, &format));
+    return pack_size(format, incount, datatype, COUNTS, size);
+}
+EXPORT(MPI_Pack_size_c);
+
+int PMPI_Pack_external(const char *datarep, const void *inbuf, int incount, MPI_Datatype datatype,
+                       void *outbuf, MPI_Aint outsize, MPI_Aint *position)
+{
+    ENTER();
+    struct format format;
+    TRY(external_format(datarep, &format));
+    return move(PACK, format, inbuf, incount, datatype,
+                (struct packed){outbuf, outsize, ADDRESSES, position});
+}
+EXPORT(MPI_Pack_external);
+
+int PMPI_Pack_external_c(const char *datarep, const void *inbuf, MPI_Count incount, MPI_Datatype datatype,
+                         void *outbuf, MPI_Count outsize, MPI_Count *position)
+{
+    ENTER();
+    struct format format;
+    TRY(external_format(datarep, &format));
+    return move(PACK, format, inbuf, incount, datatype, (struct packed){outbuf, outsize, COUNTS, position});
+}
+EXPORT(MPI_Pack_external_c);
+
+int PMPI_Unpack_external(const char datarep[], const void *inbuf, MPI_Aint insize, MPI_Aint *position,
+                         void *outbuf, int outcount, MPI_Datatype datatype)
+{
+    ENTER();
+    struct format format;
+    TRY(external_format(datarep, &format));
+    return move(UNPACK, format, outbuf, outcount, datatype,
+                (struct packed){inbuf, insize, ADDRESSES, position});
+}
+EXPORT(MPI_Unpack_external);
+
+int PMPI_Unpack_external_c(const char datarep[], const void *inbuf, MPI_Count insize, MPI_Count *position,
+                           void *outbuf, MPI_Count outcount, MPI_Datatype datatype)
+{
+    ENTER();
+    struct format format;
+    TRY(external_format(datarep, &format));
+    return move(UNPACK, format, outbuf, outcount, datatype, (struct packed){inbuf, insize, COUNTS, position});
+}
+EXPORT(MPI_Unpack_external_c);
+
+int PMPI_Pack_external_size(const char *datarep, int incount, MPI_Datatype datatype, MPI_Aint *size)
+{
+    ENTER();
+    struct format format;
+    TRY(external_format(datarep, &format));
+    return pack_size(format, incount, datatype, ADDRESSES, size);
+}
+EXPORT(MPI_Pack_external_size);
+
+int PMPI_Pack_external_size_c(const char *datarep, MPI_Count incount, MPI_Datatype datatype, MPI_Count *size)
+{
+    ENTER();
+    struct format format;
+    TRY(external_format(datarep, &format));
+    return pack_size(format, incount, datatype, COUNTS, size);
+}
+EXPORT(MPI_Pack_external_size_c);

@@ -1,0 +1,177 @@
+/* The life of a derived datatype, from its draft to MPI_Type_free. */
+#include "mpi/type/record.h"
+#include "type/build.h"
+#include "util/memory.h"
+#include <limits.h>
+#include <string.h>
+
+int check_not_negative(struct comm *comm, int64_t value, const char *name)
+{
+    if (value >= 0)
+        return MPI_SUCCESS;
+    return raise_error(comm, MPI_ERR_ARG, "%s is %lld.\nPass 0 or more.", name, (long long)value);
+}
+
+int give_number(struct comm *comm, int64_t value, enum width width, void *result, const char *name)
+{
+    TRY(check_pointer(comm, result, name));
+    if (width == INTS)
+        *(int *)result = value == (int)value ? (int)value : MPI_UNDEFINED;
+    else if (width == ADDRESSES)
+        *(MPI_Aint *)result = value == (MPI_Aint)value ? (MPI_Aint)value : MPI_UNDEFINED;
+    else
+        *(MPI_Count *)result = value;
+    return MPI_SUCCESS;
+}
+
+struct type_label *type_label(struct datatype *type)
+{
+    static struct type_label predefined_labels[PREDEFINED_SLOTS];
+    struct type_record *record = type_record(type);
+    return record ? &record->label : &predefined_labels[predefined_slot(type->handle)];
+}
+
+struct attribute_owner type_attribute_owner(struct datatype *type)
+{
+    return (struct attribute_owner){HANDLE_TYPE, type->handle, &type_label(type)->attributes, NULL};
+}
+
+const char *type_name(struct datatype *type)
+{
+    const struct predefined_type *predefined = predefined_type(type->handle);
+    const char *given = type_label(type)->name;
+    return predefined ? predefined->name : given && *given ? given : "an unnamed derived type";
+}
+
+static int nesting_of(struct datatype *type)
+{
+    const struct type_record *record = type_record(type);
+    return record ? record->nesting : 0;
+}
+
+int check_recipe(const struct recipe *recipe, const MPI_Datatype *newtype)
+{
+    TRY(check_pointer(NULL, newtype, "newtype"));
+    bool missing = recipe->type_count > 0 && !recipe->types;
+    for (size_t i = 0; i < ARRAY_LENGTH(recipe->numbers); i++)
+        missing |= recipe->numbers[i].length > 0 && !recipe->numbers[i].values;
+    if (missing)
+        return raise_error(NULL, MPI_ERR_ARG,
+                           "an array argument is NULL.\nPass an entry for each block or dimension.");
+    for (MPI_Count i = 0; i < recipe->type_count; i++) {
+        struct datatype *old;
+        TRY(resolve_type(NULL, recipe->types[i], &old));
+        if (nesting_of(old) == TYPE_NESTING_LIMIT)
+            return raise_error(NULL, MPI_ERR_TYPE,
+                               "the new type would be nested more than %d constructors deep.\n"
+                               "Give all the parts to one MPI_Type_create_struct instead of adding them one "
+                               "at a time.",
+                               TYPE_NESTING_LIMIT);
+    }
+    return MPI_SUCCESS;
+}
+
+struct datatype *recipe_type(const struct recipe *recipe, MPI_Count index)
+{
+    struct type_record *record = handle_object(HANDLE_TYPE, recipe->types[index]);
+    return record ? &record->type : type_predefined(recipe->types[index]);
+}
+
+static void destroy(struct datatype *type)
+{
+    struct type_record *record = container_of(type, struct type_record, type);
+    handle_free(HANDLE_TYPE, type->handle);
+    type_clear(type);
+    for (size_t i = 0; i < record->type_count; i++)
+        type_release(record->types[i]);
+    for (int width = 0; width < WIDTHS; width++)
+        free(record->numbers[width]);
+    free(record->types);
+    free(record->label.name);
+    free(record);
+}
+
+static void remember_numbers(struct type_record *record, struct numbers numbers)
+{
+    size_t size = width_size(numbers.width), before = record->lengths[numbers.width];
+    record->lengths[numbers.width] += (size_t)numbers.length;
+    char *all = reallocate(record->numbers[numbers.width], record->lengths[numbers.width], size);
+    memcpy(all + before * size, numbers.values, (size_t)numbers.length * size);
+    record->numbers[numbers.width] = all;
+}
+
+int type_publish(struct datatype *draft, const struct recipe *recipe, MPI_Datatype *newtype)
+{
+    if (draft->too_large) {
+        type_clear(draft);
+        return raise_error(NULL, MPI_ERR_VALUE_TOO_LARGE,
+                           "the new type's size or bounds overflow 64 bits.\n"
+                           "Check its counts, strides and displacements.");
+    }
+    struct type_record *record = allocate_raw(sizeof *record);
+    *record = (struct type_record){.type = *draft, .handles = 1, .nesting = 1, .combiner = recipe->combiner};
+    for (size_t i = 0; i < ARRAY_LENGTH(recipe->numbers); i++)
+        if (recipe->numbers[i].length > 0)
+            remember_numbers(record, recipe->numbers[i]);
+    record->type_count = (size_t)recipe->type_count;
+    record->types = allocate(record->type_count, sizeof *record->types);
+    for (size_t i = 0; i < record->type_count; i++) {
+        record->types[i] = recipe_type(recipe, (MPI_Count)i);
+        type_hold(record->types[i]);
+        record->nesting = MAX(record->nesting, nesting_of(record->types[i]) + 1);
+    }
+    record->type.references = 1;
+    record->type.destroy = destroy;
+    *newtype = record->type.handle = handle_new(HANDLE_TYPE, record);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Type_commit(MPI_Datatype *datatype)
+{
+    ENTER();
+    struct datatype *type;
+    TRY(check_pointer(NULL, datatype, "datatype"));
+    TRY(resolve_type(NULL, *datatype, &type));
+    type->committed = true; /* its constructor has flattened it already */
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Type_commit);
+
+int PMPI_Type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype)
+{
+    ENTER();
+    struct recipe recipe = {.combiner = MPI_COMBINER_DUP, .types = &oldtype, .type_count = 1};
+    TRY(check_recipe(&recipe, newtype));
+    struct datatype *old = recipe_type(&recipe, 0), *copy, draft = type_draft(old);
+    draft.committed = old->committed;
+    TRY(type_publish(&draft, &recipe, newtype));
+    TRY(resolve_type(NULL, *newtype, &copy));
+    int error = attributes_copy(type_attribute_owner(old), type_attribute_owner(copy));
+    if (error != MPI_SUCCESS) {
+        type_release(copy);
+        *newtype = MPI_DATATYPE_NULL;
+    }
+    return error;
+}
+EXPORT(MPI_Type_dup);
+
+int PMPI_Type_free(MPI_Datatype *datatype)
+{
+    ENTER();
+    struct datatype *type;
+    TRY(check_pointer(NULL, datatype, "datatype"));
+    TRY(resolve_type(NULL, *datatype, &type));
+    struct type_record *record = type_record(type);
+    if (!record)
+        return raise_error(NULL, MPI_ERR_TYPE, "%s is predefined.\nFree only the types that you created.",
+                           type_name(type));
+    if (record->handles == 0)
+        return raise_freed_type(NULL, type);
+    if (record->handles == 1)
+        TRY(attributes_delete_all(type_attribute_owner(type)));
+    record->handles--;
+    type_release(type);
+    *datatype = MPI_DATATYPE_NULL;
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Type_free);

@@ -1,0 +1,145 @@
+#include "type/build.h"
+
+static int64_t add(struct datatype *draft, int64_t a, int64_t b)
+{
+    int64_t sum;
+    draft->too_large |= __builtin_add_overflow(a, b, &sum);
+    return sum;
+}
+
+static int64_t subtract(struct datatype *draft, int64_t a, int64_t b)
+{
+    int64_t difference;
+    draft->too_large |= __builtin_sub_overflow(a, b, &difference);
+    return difference;
+}
+
+static int64_t multiply(struct datatype *draft, int64_t a, int64_t b)
+{
+    int64_t product;
+    draft->too_large |= __builtin_mul_overflow(a, b, &product);
+    return product;
+}
+
+/* Works out the fields that follow from the others. Unless bounds were given, the standard takes them from
+ * the data, and pads the extent as C pads a struct. */
+static void settle(struct datatype *draft)
+{
+    if (draft->size == 0)
+        draft->true_lb = draft->true_extent = 0;
+    if (!draft->resized) {
+        int64_t excess = draft->size == 0 ? 0 : draft->true_extent % draft->alignment;
+        draft->lb = draft->true_lb;
+        draft->extent = add(draft, draft->true_extent, excess ? draft->alignment - excess : 0);
+    }
+    /* The upper bounds have to fit too. */
+    add(draft, draft->lb, draft->extent);
+    add(draft, draft->true_lb, draft->true_extent);
+    draft->dense = draft->size == 0 || (!draft->layout.shape && draft->extent == draft->size);
+}
+
+struct datatype type_draft(const struct datatype *old)
+{
+    struct datatype draft = *old;
+    draft.committed = false;
+    draft.held_reductions = 0;
+    piece_hold(draft.layout);
+    signature_hold(draft.signature);
+    return draft;
+}
+
+void type_clear(struct datatype *type)
+{
+    piece_release(type->layout);
+    signature_release(type->signature);
+}
+
+void type_repeat(struct datatype *draft, int64_t count, int64_t stride, int64_t unit)
+{
+    if (count == 0) {
+        type_clear(draft);
+        *draft = (struct datatype){.dense = true, .too_large = draft->too_large};
+    }
+    if (count <= 1 || (draft->size == 0 && !draft->resized))
+        return;
+    stride = multiply(draft, stride, unit);
+    int64_t last = multiply(draft, count - 1, stride);
+    int64_t reach = last < 0 ? subtract(draft, 0, last) : last;
+    draft->lb = add(draft, draft->lb, MIN(last, 0));
+    draft->true_lb = add(draft, draft->true_lb, MIN(last, 0));
+    draft->extent = add(draft, draft->extent, reach);
+    draft->true_extent = add(draft, draft->true_extent, reach);
+    draft->too_large |= draft->size > TYPE_SIZE_MAX / count;
+    if (draft->too_large)
+        return;
+    draft->size *= count;
+    draft->layout = piece_repeat(draft->layout, count, (uintptr_t)stride);
+    settle(draft);
+}
+
+void type_shift(struct datatype *draft, int64_t displacement, int64_t unit)
+{
+    int64_t bytes = multiply(draft, displacement, unit);
+    draft->lb = add(draft, draft->lb, bytes);
+    draft->true_lb = add(draft, draft->true_lb, bytes);
+    draft->layout.offset += (uintptr_t)bytes;
+    settle(draft);
+}
+
+void type_resize(struct datatype *draft, int64_t lb, int64_t extent, int64_t unit)
+{
+    draft->resized = true;
+    draft->lb = lb;
+    draft->extent = multiply(draft, extent, unit);
+    settle(draft);
+}
+
+/* Widens a range of `whole` to take in another; if `first`, it has none yet. */
+static void cover(struct datatype *whole, bool first, int64_t *lb, int64_t *extent, int64_t other_lb,
+                  int64_t other_extent)
+{
+    int64_t ub = add(whole, *lb, *extent), other_ub = add(whole, other_lb, other_extent);
+    *lb = first ? other_lb : MIN(*lb, other_lb);
+    *extent = subtract(whole, first ? other_ub : MAX(ub, other_ub), *lb);
+}
+
+void type_append(struct type_sequence *sequence, struct datatype *part)
+{
+    struct datatype *whole = &sequence->whole;
+    whole->too_large |= part->too_large || part->size > TYPE_SIZE_MAX - whole->size;
+    if (whole->too_large) {
+        type_clear(part);
+        return;
+    }
+    if (part->resized)
+        cover(whole, !whole->resized, &whole->lb, &whole->extent, part->lb, part->extent);
+    if (part->size > 0)
+        cover(whole, whole->size == 0, &whole->true_lb, &whole->true_extent, part->true_lb,
+              part->true_extent);
+    whole->size += part->size;
+    whole->resized |= part->resized;
+    whole->has_long_double |= part->has_long_double;
+    whole->alignment = MAX(whole->alignment, part->alignment);
+    piece_append(&sequence->pieces, part->layout);
+    signature_append(&sequence->terms, part->signature, part->size);
+}
+
+void type_append_block(struct type_sequence *sequence, const struct datatype *old, int64_t count,
+                       int64_t displacement, int64_t unit)
+{
+    if (count == 0)
+        return;
+    struct datatype block = type_draft(old);
+    type_repeat(&block, count, 1, old->extent);
+    type_shift(&block, displacement, unit);
+    type_append(sequence, &block);
+}
+
+struct datatype type_join(struct type_sequence *sequence)
+{
+    struct datatype whole = sequence->whole;
+    whole.layout = piece_join(&sequence->pieces);
+    whole.signature = signature_join(&sequence->terms);
+    settle(&whole);
+    return whole;
+}

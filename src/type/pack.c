@@ -1,0 +1,280 @@
+/* Moves data between a type's layout and its packed form. One walk serves both directions: it finds the first
+ * byte by division and binary search, and hands everything between the two ragged ends to tight loops. */
+#include "type/buffer.h"
+#include <string.h>
+
+enum direction { PACK, UNPACK };
+
+enum {
+    LONGEST_INLINE_RUN = 256, /* beyond it, calling memcpy pays */
+    TILE = 32,                /* values whose fields are moved together; they must stay in the cache */
+    MOST_TILED_FIELDS = 12,
+    LARGEST_TILED_VALUE = 256,
+};
+
+/* Copies from `width` to twice `width` bytes without a branch, as two moves that may overlap. */
+static ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t size, size_t width)
+{
+    memcpy(to, from, width);
+    memcpy(to + size - width, from + size - width, width);
+}
+
+static ALWAYS_INLINE void copy_in_steps(char *to, const char *from, size_t size, size_t width)
+{
+    for (size_t done = 0; done + width < size; done += width)
+        memcpy(to + done, from + done, width);
+    memcpy(to + size - width, from + size - width, width);
+}
+
+static ALWAYS_INLINE void copy_run(char *to, const char *from, size_t size)
+{
+    if (size > 64)
+        memcpy(to, from, size);
+    else if (size > 32)
+        copy_ends(to, from, size, 32);
+    else if (size > 16)
+        copy_ends(to, from, size, 16);
+    else if (size >= 8)
+        copy_ends(to, from, size, 8);
+    else if (size >= 4)
+        copy_ends(to, from, size, 4);
+    else if (size >= 2)
+        copy_ends(to, from, size, 2);
+    else
+        *to = *from;
+}
+
+/* Equally spaced places. */
+struct places {
+    uintptr_t at, stride;
+};
+
+static ALWAYS_INLINE char *next_place(struct places *places)
+{
+    char *place = (char *)places->at;
+    places->at += places->stride;
+    return place;
+}
+
+static ALWAYS_INLINE void copy_words(struct places to, struct places from, size_t count, size_t width)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        memcpy(next_place(&to), next_place(&from), width);
+}
+
+static ALWAYS_INLINE void copy_short_runs(struct places to, struct places from, size_t count, size_t size,
+                                          size_t width)
+{
+    if (size == width) {
+        copy_words(to, from, count, width);
+        return;
+    }
+    for (size_t i = 0; i < count; i++)
+        copy_ends(next_place(&to), next_place(&from), size, width);
+}
+
+/* Chooses a loop by the size once, so that the compiler knows the width of every move inside it. */
+static void copy_runs(struct places to, struct places from, size_t count, size_t size)
+{
+    if (size == 1)
+        copy_words(to, from, count, 1);
+    else if (size < 4)
+        copy_short_runs(to, from, count, size, 2);
+    else if (size < 8)
+        copy_short_runs(to, from, count, size, 4);
+    else if (size < 16)
+        copy_short_runs(to, from, count, size, 8);
+    else if (size < 32)
+        copy_short_runs(to, from, count, size, 16);
+    else if (size <= 64)
+        copy_short_runs(to, from, count, size, 32);
+    else if (size <= LONGEST_INLINE_RUN)
+        for (size_t i = 0; i < count; i++)
+            copy_in_steps(next_place(&to), next_place(&from), size, 32);
+    else
+        for (size_t i = 0; i < count; i++)
+            memcpy(next_place(&to), next_place(&from), size);
+}
+
+static ALWAYS_INLINE void move_run(enum direction direction, uintptr_t memory, uintptr_t packed, size_t size)
+{
+    copy_run((char *)(direction == PACK ? packed : memory), (char *)(direction == PACK ? memory : packed),
+             size);
+}
+
+static void move_whole(enum direction direction, const struct piece *piece, struct places memory,
+                       struct places packed, size_t count);
+
+static void move_list(enum direction direction, const struct piece *pieces, size_t count, uintptr_t memory,
+                      uintptr_t packed)
+{
+    for (const struct piece *piece = pieces; piece < pieces + count; piece++) {
+        size_t size = (size_t)piece->size;
+        if (piece->shape)
+            move_whole(direction, piece, (struct places){memory, 0}, (struct places){packed, 0}, 1);
+        else
+            move_run(direction, memory + piece->offset, packed, size);
+        packed += size;
+    }
+}
+
+/* For many small values: moves the first field of a tile of them, then the second, and so on, which makes the
+ * long loop the inner one. */
+static void move_by_field(enum direction direction, const struct shape *shape, struct places memory,
+                          struct places packed, size_t count)
+{
+    for (size_t done = 0; done < count; done += TILE) {
+        struct places field = {memory.at + done * memory.stride, memory.stride};
+        struct places packed_field = {packed.at + done * packed.stride, packed.stride};
+        for (int64_t i = 0; i < shape->count; i++) {
+            const struct piece *piece = &shape->pieces[shape->starts ? i : 0];
+            move_whole(direction, piece, field, packed_field, MIN(count - done, (size_t)TILE));
+            field.at += shape->stride;
+            packed_field.at += (size_t)piece->size;
+        }
+    }
+}
+
+/* Moves all of `piece` at each of `count` places. */
+static void move_whole(enum direction direction, const struct piece *piece, struct places memory,
+                       struct places packed, size_t count)
+{
+    const struct shape *shape = piece->shape;
+    memory.at += piece->offset;
+    if (!shape) {
+        copy_runs(direction == PACK ? packed : memory, direction == PACK ? memory : packed, count,
+                  (size_t)piece->size);
+        return;
+    }
+    size_t inner_count = (size_t)shape->count;
+    if (inner_count < count && inner_count <= MOST_TILED_FIELDS && piece->size <= LARGEST_TILED_VALUE) {
+        move_by_field(direction, shape, memory, packed, count);
+        return;
+    }
+    for (size_t i = 0; i < count; i++, memory.at += memory.stride, packed.at += packed.stride) {
+        if (shape->starts)
+            move_list(direction, shape->pieces, inner_count, memory.at, packed.at);
+        else
+            move_whole(direction, shape->pieces, (struct places){memory.at, shape->stride},
+                       (struct places){packed.at, (size_t)shape->pieces->size}, inner_count);
+    }
+}
+
+/* Some of the packed bytes of a piece, from its `skip`th on, and where they are kept. Never empty. */
+struct window {
+    size_t skip, size;
+    uintptr_t packed;
+};
+
+static void move_part(enum direction direction, const struct piece *piece, uintptr_t memory,
+                      struct window window);
+
+/* Moves the end of the piece in which the window begins, and returns the rest of the window. */
+static struct window move_head(enum direction direction, const struct piece *piece, uintptr_t memory,
+                               struct window window)
+{
+    size_t size = MIN(window.size, (size_t)piece->size - window.skip);
+    move_part(direction, piece, memory, (struct window){window.skip, size, window.packed});
+    return (struct window){0, window.size - size, window.packed + size};
+}
+
+static void move_part_of_repeat(enum direction direction, const struct piece *piece, struct places memory,
+                                struct window window)
+{
+    size_t unit = (size_t)piece->size;
+    if (window.skip >= unit) {
+        memory.at += window.skip / unit * memory.stride;
+        window.skip %= unit;
+    }
+    if (window.skip > 0)
+        window = move_head(direction, piece, (uintptr_t)next_place(&memory), window);
+    size_t count = window.size / unit, size = count * unit;
+    if (count > 0)
+        move_whole(direction, piece, memory, (struct places){window.packed, unit}, count);
+    if (size < window.size)
+        move_part(direction, piece, memory.at + count * memory.stride,
+                  (struct window){0, window.size - size, window.packed + size});
+}
+
+/* The piece of a list that holds a packed offset; for the list's size, the count. */
+static size_t piece_at(const struct shape *list, size_t offset)
+{
+    size_t low = 0, high = (size_t)list->count;
+    while (low < high) {
+        size_t middle = high - (high - low) / 2;
+        if ((size_t)list->starts[middle] <= offset)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
+
+static void move_part_of_list(enum direction direction, const struct shape *list, uintptr_t memory,
+                              struct window window)
+{
+    size_t first = piece_at(list, window.skip), last = piece_at(list, window.skip + window.size);
+    window.skip -= (size_t)list->starts[first];
+    if (window.skip > 0)
+        window = move_head(direction, &list->pieces[first++], memory, window);
+    if (window.size == 0)
+        return;
+    size_t size = (size_t)(list->starts[last] - list->starts[first]);
+    move_list(direction, &list->pieces[first], last - first, memory, window.packed);
+    if (size < window.size)
+        move_part(direction, &list->pieces[last], memory,
+                  (struct window){0, window.size - size, window.packed + size});
+}
+
+static void move_part(enum direction direction, const struct piece *piece, uintptr_t memory,
+                      struct window window)
+{
+    const struct shape *shape = piece->shape;
+    memory += piece->offset;
+    if (!shape)
+        move_run(direction, memory + window.skip, window.packed, window.size);
+    else if (shape->starts)
+        move_part_of_list(direction, shape, memory, window);
+    else
+        move_part_of_repeat(direction, shape->pieces, (struct places){memory, shape->stride}, window);
+}
+
+static void move_values(enum direction direction, const struct datatype *type, uintptr_t base,
+                        struct window window)
+{
+    if (window.size == 0)
+        return;
+    if (type->dense)
+        move_part(direction, &type->layout, base, window);
+    else
+        move_part_of_repeat(direction, &type->layout, (struct places){base, (uintptr_t)type->extent}, window);
+}
+
+void type_pack(const struct datatype *type, const void *base, size_t offset, void *packed, size_t size)
+{
+    move_values(PACK, type, (uintptr_t)base, (struct window){offset, size, (uintptr_t)packed});
+}
+
+void type_unpack(const struct datatype *type, void *base, size_t offset, const void *packed, size_t size)
+{
+    move_values(UNPACK, type, (uintptr_t)base, (struct window){offset, size, (uintptr_t)packed});
+}
+
+void buffer_copy(const struct buffer *to, const struct buffer *from, size_t size)
+{
+    if (to->layout && from->layout) {
+        char packed[8 * KIB];
+        for (size_t done = 0; done < size; done += sizeof packed) {
+            size_t step = MIN(size - done, sizeof packed);
+            type_pack(from->layout, from->base, done, packed, step);
+            type_unpack(to->layout, to->base, done, packed, step);
+        }
+    } else if (to->layout) {
+        type_unpack(to->layout, to->base, 0, from->base, size);
+    } else if (from->layout) {
+        type_pack(from->layout, from->base, 0, to->base, size);
+    } else if (size > 0) {
+        memmove(to->base, from->base, size);
+    }
+}
