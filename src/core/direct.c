@@ -1,11 +1,11 @@
-/* Moves a range of a rendezvous with the channel's get or put. Several pieces are under way at a time, so a
+/* Moves a range of a rendezvous with the channel's get or put. Several parts are under way at a time, so a
  * channel can register one while the one before it travels. */
 #include "core/protocols.h"
 #include "util/memory.h"
 
-enum { PIECES = 4 };
+enum { PARTS = 4 };
 
-struct piece {
+struct part {
     struct transfer transfer;
     struct direct *direct; /* NULL unless under way */
 };
@@ -15,7 +15,7 @@ struct direct {
     struct range rest; /* not yet started */
     uint64_t moved;
     int under_way;
-    struct piece pieces[PIECES];
+    struct part parts[PARTS];
     struct region remote;
 };
 
@@ -30,26 +30,26 @@ static void fall_back_to_packets(struct range *rest)
 }
 
 /* False if the channel says "later". */
-static bool start_piece(struct direct *direct)
+static bool start_part(struct direct *direct)
 {
     struct range *rest = &direct->rest;
     struct peer *peer = rest->request->peer;
-    struct piece *piece = direct->pieces;
-    while (piece->direct)
-        piece++;
+    struct part *part = direct->parts;
+    while (part->direct)
+        part++;
     size_t length = MIN(rest->size, peer->link->max_transfer);
-    piece->transfer = (struct transfer){peer->rank, rest->request->data.base + rest->offset, &direct->remote,
+    part->transfer = (struct transfer){peer->rank, rest->request->data.base + rest->offset, &direct->remote,
                                         rest->offset, length};
 
     const struct channel_ops *ops = peer->channel->ops;
-    switch ((rest->request->kind == REQUEST_SEND ? ops->put : ops->get)(peer->channel, &piece->transfer)) {
+    switch ((rest->request->kind == REQUEST_SEND ? ops->put : ops->get)(peer->channel, &part->transfer)) {
     case TRANSFER_LATER:
         return false;
     case TRANSFER_REFUSED:
         fall_back_to_packets(rest);
         return true;
     case TRANSFER_STARTED:
-        piece->direct = direct;
+        part->direct = direct;
         direct->under_way++;
         break;
     case TRANSFER_DONE:
@@ -76,8 +76,8 @@ static void finish(struct direct *direct)
 
 static void advance(struct direct *direct)
 {
-    while (direct->rest.size && direct->under_way < PIECES) {
-        if (start_piece(direct))
+    while (direct->rest.size && direct->under_way < PARTS) {
+        if (start_part(direct))
             continue;
         if (list_empty(&direct->stalled)) {
             self->stall_count[STALL_TRANSFER_LATER]++;
@@ -106,9 +106,9 @@ void direct_begin(const struct range *range, const void *descriptor, size_t desc
 
 void channel_transferred(struct transfer *transfer)
 {
-    struct piece *piece = container_of(transfer, struct piece, transfer);
-    struct direct *direct = piece->direct;
-    piece->direct = NULL;
+    struct part *part = container_of(transfer, struct part, transfer);
+    struct direct *direct = part->direct;
+    part->direct = NULL;
     direct->under_way--;
     direct->moved += transfer->length;
     advance(direct);
