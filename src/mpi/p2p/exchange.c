@@ -13,7 +13,7 @@ static ALWAYS_INLINE int begin(struct exchange *exchange, const void *sendbuf, M
                                MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
                                MPI_Comm comm, bool replace)
 {
-    struct operation send, receive;
+    struct p2p_operation send, receive;
     TRY(operation_prepare(&send, STANDARD, sendbuf, sendcount, sendtype, dest, sendtag, comm));
     TRY(operation_prepare(&receive, RECEIVING, recvbuf, recvcount, recvtype, source, recvtag, comm));
     exchange->outgoing_copy = NULL;

@@ -10,7 +10,7 @@
 /* A ready send is a standard one. */
 enum mode { STANDARD, SYNCHRONOUS, BUFFERED, RECEIVING };
 
-struct operation {
+struct p2p_operation {
     enum mode mode;
     struct endpoint other;
     struct buffer data;
@@ -31,7 +31,7 @@ static ALWAYS_INLINE int prepare_endpoint(struct endpoint *other, enum mode mode
     return surely_an_error(explain_bad_endpoint(other->comm, mode, rank, tag));
 }
 
-static ALWAYS_INLINE int operation_prepare(struct operation *operation, enum mode mode, const void *buf,
+static ALWAYS_INLINE int operation_prepare(struct p2p_operation *operation, enum mode mode, const void *buf,
                                            MPI_Count count, MPI_Datatype datatype, int rank, int tag,
                                            MPI_Comm comm)
 {
@@ -46,7 +46,7 @@ static ALWAYS_INLINE int operation_prepare(struct operation *operation, enum mod
 /* A complete request that says MPI_PROC_NULL in its status. */
 struct request *request_with_nobody(struct comm *comm);
 
-static ALWAYS_INLINE int operation_begin(const struct operation *operation, struct request **request)
+static ALWAYS_INLINE int operation_begin(const struct p2p_operation *operation, struct request **request)
 {
     if (unlikely(operation->other.rank == MPI_PROC_NULL))
         *request = request_with_nobody(operation->other.comm);
@@ -62,7 +62,7 @@ static ALWAYS_INLINE int operation_begin(const struct operation *operation, stru
 static ALWAYS_INLINE int run_blocking(enum mode mode, const void *buf, MPI_Count count, MPI_Datatype datatype,
                                       int rank, int tag, MPI_Comm comm, MPI_Status *status)
 {
-    struct operation operation;
+    struct p2p_operation operation;
     struct request *request;
     TRY(operation_prepare(&operation, mode, buf, count, datatype, rank, tag, comm));
     TRY(operation_begin(&operation, &request));
@@ -73,7 +73,7 @@ static ALWAYS_INLINE int run_nonblocking(enum mode mode, const void *buf, MPI_Co
                                          MPI_Datatype datatype, int rank, int tag, MPI_Comm comm,
                                          MPI_Request *handle)
 {
-    struct operation operation;
+    struct p2p_operation operation;
     struct request *request;
     TRY(operation_prepare(&operation, mode, buf, count, datatype, rank, tag, comm));
     TRY(check_pointer(operation.other.comm, handle, "request"));

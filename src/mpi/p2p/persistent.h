@@ -4,7 +4,7 @@
 #include "mpi/p2p/operation.h"
 
 struct persistent {
-    struct operation operation;
+    struct p2p_operation operation;
     struct request *active; /* from MPI_Start until a wait or test concludes it */
 };
 
