@@ -59,6 +59,8 @@ static inline void *handle_from_int(int number)
 }
 
 void *handle_new(enum handle_kind kind, void *object);
+/* For an object that is not ready: make its handle with NULL, and give the object here. */
+void handle_attach(enum handle_kind kind, const void *handle, void *object);
 void handle_free(enum handle_kind kind, const void *handle);
 
 /* Raises the kind's error class, saying whether the handle is null, freed, of another kind, or from another

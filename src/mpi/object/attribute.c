@@ -31,7 +31,7 @@ static void key_release(struct key *key)
 
 static int resolve_key(struct comm *comm, enum handle_kind kind, int keyval, struct key **key)
 {
-    if (keyval >= MPI_TAG_UB && keyval <= MPI_UNIVERSE_SIZE)
+    if (keyval_is_predefined(keyval))
         return raise_error(comm, MPI_ERR_KEYVAL,
                            "attribute key %d is predefined.\nIt can only be read, from a communicator.",
                            keyval);
@@ -214,4 +214,10 @@ int attributes_delete_all(struct attribute_owner owner)
         TRY(delete_one(owner, owner.attributes->newest));
     }
     return MPI_SUCCESS;
+}
+
+void attributes_drop(struct attributes *attributes)
+{
+    while (attributes->newest)
+        discard(attributes, attributes->newest);
 }

@@ -4,6 +4,7 @@
 #define MPI_OBJECT_ATTRIBUTE_H
 
 #include "mpi/handle.h"
+#include <mpi.h>
 
 /* Part of the object. Start from {0}. */
 struct attributes {
@@ -20,6 +21,11 @@ struct attribute_owner {
 /* Any copy or delete callback, predefined ones included. It is cast back according to the key's kind. */
 typedef void attribute_callback(void);
 
+static inline bool keyval_is_predefined(int keyval)
+{
+    return keyval >= MPI_TAG_UB && keyval <= MPI_UNIVERSE_SIZE;
+}
+
 int keyval_create(enum handle_kind kind, attribute_callback *on_copy, attribute_callback *on_delete,
                   int *keyval, void *extra_state);
 int keyval_free(enum handle_kind kind, int *keyval);
@@ -33,5 +39,8 @@ int attributes_copy(struct attribute_owner from, struct attribute_owner to);
 
 /* Deletes newest first, and stops at a callback that fails. */
 int attributes_delete_all(struct attribute_owner owner);
+
+/* Frees the attributes without their callbacks, for an object that the program never freed. */
+void attributes_drop(struct attributes *attributes);
 
 #endif

@@ -23,8 +23,10 @@ struct communicator {
     struct communicator *whole;
     MPI_Errhandler errhandler;
     struct attributes attributes;
+    struct topology *topology;
     unsigned assertions; /* a bit for each mpi_assert_ hint that is true */
-    char *given_name;    /* NULL if it has none */
+    bool named;          /* if not, `name` is only a description for reports */
+    char name[MPI_MAX_OBJECT_NAME];
 };
 
 extern struct communicator world_communicator, self_communicator;
@@ -44,6 +46,10 @@ static inline int resolve_comm(MPI_Comm handle, struct comm **comm)
     *comm = &found->comm;
     return MPI_SUCCESS;
 }
+
+/* The same for a call that takes only one kind of communicator. */
+int resolve_intracomm(MPI_Comm handle, struct comm **comm);
+int resolve_intercomm(MPI_Comm handle, struct comm **comm);
 
 static inline struct attribute_owner comm_as_owner(struct comm *comm)
 {

@@ -27,4 +27,12 @@ void group_release(struct group *group);
 /* The rank in `group` of a rank of the job, or MPI_UNDEFINED. */
 int group_find(struct group *group, int member);
 
+/* MPI_IDENT, MPI_SIMILAR or MPI_UNEQUAL. */
+int group_compare(struct group *one, struct group *other);
+
+int resolve_group(struct comm *comm, MPI_Group handle, struct group **group);
+
+/* Takes over the caller's reference. */
+MPI_Group group_handle(struct group *group);
+
 #endif

@@ -45,6 +45,11 @@ void *handle_new(enum handle_kind kind, void *object)
     return handle_make(kind, index);
 }
 
+void handle_attach(enum handle_kind kind, const void *handle, void *object)
+{
+    handle_tables[kind].objects[handle_index(kind, handle)] = object;
+}
+
 void handle_free(enum handle_kind kind, const void *handle)
 {
     assert(handle_object(kind, handle));
@@ -102,8 +107,8 @@ int explain_bad_handle(struct comm *comm, enum handle_kind kind, const void *han
                            noun, value);
     if (was_issued(kind, handle))
         return raise_error(comm, error_class,
-                           "%s %#zx has been freed.\nLook for a copy of the handle that outlived it.", noun,
-                           value);
+                           "%s %#zx has been freed%s.\nLook for a copy of the handle that outlived it.", noun,
+                           value, kind == HANDLE_COMM ? ", or its MPI_Comm_idup is not complete" : "");
     for (enum handle_kind other = 0; other < HANDLE_KINDS; other++)
         if (is_predefined(other, handle) || handle_object(other, handle))
             return raise_error(comm, error_class,

@@ -1,0 +1,268 @@
+#include "mpi/object/info.h"
+
+#include "mpi/handle.h"
+#include "mpi/object/arguments.h"
+#include "util/memory.h"
+#include "util/text.h"
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+struct info {
+    int count;
+    struct pair {
+        char *key, *value;
+    } * pairs;
+};
+
+struct info *info_new(MPI_Info *handle)
+{
+    struct info *info = allocate(1, sizeof *info);
+    *handle = handle_new(HANDLE_INFO, info);
+    return info;
+}
+
+static struct pair *find(const struct info *info, const char *key)
+{
+    for (int i = 0; i < info->count; i++)
+        if (strcmp(info->pairs[i].key, key) == 0)
+            return &info->pairs[i];
+    return NULL;
+}
+
+void info_set(struct info *info, const char *key, const char *value)
+{
+    struct pair *pair = find(info, key);
+    if (!pair) {
+        info->pairs = reallocate(info->pairs, info->count + 1, sizeof *pair);
+        pair = &info->pairs[info->count++];
+        *pair = (struct pair){duplicate(key, strlen(key) + 1), NULL};
+    }
+    free(pair->value);
+    pair->value = duplicate(value, strlen(value) + 1);
+}
+
+const char *info_get(const struct info *info, const char *key)
+{
+    const struct pair *pair = find(info, key);
+    return pair ? pair->value : NULL;
+}
+
+/* Programs size their buffers by MPI_MAX_INFO_VAL, so a longer value is left out. */
+static void set_if_fits(struct info *info, const char *key, const char *value)
+{
+    if (value && strlen(value) < MPI_MAX_INFO_VAL)
+        info_set(info, key, value);
+}
+
+static void describe_environment(struct info *info, int argc, char *const *argv)
+{
+    set_if_fits(info, "command", argc > 0 ? argv[0] : program_invocation_name);
+    struct text arguments = {0};
+    for (int i = 1; i < argc; i++)
+        text_add(&arguments, i > 1 ? " %s" : "%s", argv[i]);
+    set_if_fits(info, "argv", arguments.chars);
+    free(arguments.chars);
+
+    struct utsname system;
+    uname(&system);
+    info_set(info, "host", system.nodename);
+    info_set(info, "arch", system.machine);
+    char folder[MPI_MAX_INFO_VAL];
+    set_if_fits(info, "wdir", getcwd(folder, sizeof folder));
+}
+
+static int resolve_changeable(struct comm *comm, MPI_Info handle, struct info **info)
+{
+    *info = handle_object(HANDLE_INFO, handle);
+    return *info ? MPI_SUCCESS : raise_bad_handle(comm, HANDLE_INFO, handle);
+}
+
+static int resolve_info(struct comm *comm, MPI_Info handle, const struct info **info)
+{
+    static struct info environment;
+    if (handle == MPI_INFO_ENV && environment.count == 0)
+        describe_environment(&environment, 0, NULL);
+    *info = handle == MPI_INFO_ENV ? &environment : handle_object(HANDLE_INFO, handle);
+    return *info ? MPI_SUCCESS : raise_bad_handle(comm, HANDLE_INFO, handle);
+}
+
+int resolve_hints(struct comm *comm, MPI_Info handle, const struct info **info)
+{
+    static const struct info none;
+    *info = &none;
+    return handle == MPI_INFO_NULL ? MPI_SUCCESS : resolve_info(comm, handle, info);
+}
+
+static int check_key(const char *key)
+{
+    if (!key)
+        return raise_error(NULL, MPI_ERR_INFO_KEY, "the key is NULL.\nPass a string.");
+    size_t length = strlen(key);
+    if (length == 0 || length >= MPI_MAX_INFO_KEY)
+        return raise_error(NULL, MPI_ERR_INFO_KEY, "the key has %zu characters.\nUse from 1 to %d.", length,
+                           MPI_MAX_INFO_KEY - 1);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Info_create(MPI_Info *handle)
+{
+    ENTER_ANYTIME();
+    TRY(check_pointer(NULL, handle, "info"));
+    info_new(handle);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Info_create);
+
+int PMPI_Info_create_env(int argc, char *argv[], MPI_Info *handle)
+{
+    ENTER_ANYTIME();
+    TRY(check_pointer(NULL, handle, "info"));
+    describe_environment(info_new(handle), argv ? argc : 0, argv);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Info_create_env);
+
+int PMPI_Info_dup(MPI_Info handle, MPI_Info *made)
+{
+    ENTER_ANYTIME();
+    const struct info *info;
+    TRY(resolve_info(NULL, handle, &info));
+    TRY(check_pointer(NULL, made, "newinfo"));
+    struct info *copy = info_new(made);
+    for (int i = 0; i < info->count; i++)
+        info_set(copy, info->pairs[i].key, info->pairs[i].value);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Info_dup);
+
+static void remove_pair(struct info *info, struct pair *pair)
+{
+    free(pair->key);
+    free(pair->value);
+    info->count--;
+    memmove(pair, pair + 1, (info->pairs + info->count - pair) * sizeof *pair);
+}
+
+int PMPI_Info_free(MPI_Info *handle)
+{
+    ENTER_ANYTIME();
+    struct info *info;
+    TRY(check_pointer(NULL, handle, "info"));
+    TRY(resolve_changeable(NULL, *handle, &info));
+    handle_free(HANDLE_INFO, *handle);
+    *handle = MPI_INFO_NULL;
+    while (info->count > 0)
+        remove_pair(info, &info->pairs[info->count - 1]);
+    free(info->pairs);
+    free(info);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Info_free);
+
+int PMPI_Info_set(MPI_Info handle, const char *key, const char *value)
+{
+    ENTER_ANYTIME();
+    struct info *info;
+    TRY(resolve_changeable(NULL, handle, &info));
+    TRY(check_key(key));
+    if (!value || strlen(value) > MPI_MAX_INFO_VAL)
+        return raise_error(NULL, MPI_ERR_INFO_VALUE,
+                           "the value for key \"%s\" is %s.\nPass a string of at most %d characters.", key,
+                           value ? "too long" : "NULL", MPI_MAX_INFO_VAL);
+    info_set(info, key, value);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Info_set);
+
+int PMPI_Info_delete(MPI_Info handle, const char *key)
+{
+    ENTER_ANYTIME();
+    struct info *info;
+    TRY(resolve_changeable(NULL, handle, &info));
+    TRY(check_key(key));
+    struct pair *pair = find(info, key);
+    if (!pair)
+        return raise_error(NULL, MPI_ERR_INFO_NOKEY,
+                           "the info object has no key \"%s\".\nCheck its spelling and letter case.", key);
+    remove_pair(info, pair);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Info_delete);
+
+static int look_up(MPI_Info handle, const char *key, int *flag, const char **value)
+{
+    const struct info *info;
+    TRY(resolve_info(NULL, handle, &info));
+    TRY(check_key(key));
+    TRY(check_pointer(NULL, flag, "flag"));
+    *value = info_get(info, key);
+    *flag = *value != NULL;
+    return MPI_SUCCESS;
+}
+
+int PMPI_Info_get(MPI_Info handle, const char *key, int most, char *value, int *flag)
+{
+    ENTER_ANYTIME();
+    const char *found;
+    TRY(look_up(handle, key, flag, &found));
+    TRY(check_not_negative(NULL, MPI_ERR_ARG, most, "valuelen"));
+    TRY(check_pointer(NULL, value, "value"));
+    if (found)
+        sprintf(value, "%.*s", most, found);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Info_get);
+
+int PMPI_Info_get_string(MPI_Info handle, const char *key, int *room, char *value, int *flag)
+{
+    ENTER_ANYTIME();
+    const char *found;
+    TRY(look_up(handle, key, flag, &found));
+    TRY(check_pointer(NULL, room, "buflen"));
+    TRY(check_array(NULL, *room, "buflen", value, "value"));
+    if (found)
+        *room = snprintf(value, *room, "%s", found) + 1;
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Info_get_string);
+
+int PMPI_Info_get_valuelen(MPI_Info handle, const char *key, int *length, int *flag)
+{
+    ENTER_ANYTIME();
+    const char *found;
+    TRY(look_up(handle, key, flag, &found));
+    TRY(check_pointer(NULL, length, "valuelen"));
+    if (found)
+        *length = (int)strlen(found);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Info_get_valuelen);
+
+int PMPI_Info_get_nkeys(MPI_Info handle, int *count)
+{
+    ENTER_ANYTIME();
+    const struct info *info;
+    TRY(resolve_info(NULL, handle, &info));
+    TRY(check_pointer(NULL, count, "nkeys"));
+    *count = info->count;
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Info_get_nkeys);
+
+int PMPI_Info_get_nthkey(MPI_Info handle, int n, char *key)
+{
+    ENTER_ANYTIME();
+    const struct info *info;
+    TRY(resolve_info(NULL, handle, &info));
+    TRY(check_pointer(NULL, key, "key"));
+    if (n < 0 || n >= info->count)
+        return raise_error(NULL, MPI_ERR_ARG,
+                           "there is no key number %d among %d.\nCount from 0, and see MPI_Info_get_nkeys.",
+                           n, info->count);
+    sprintf(key, "%s", info->pairs[n].key);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Info_get_nthkey);

@@ -1,0 +1,18 @@
+/* Info objects: keys and values, both strings, in the order in which the keys were first set. */
+#ifndef MPI_OBJECT_INFO_H
+#define MPI_OBJECT_INFO_H
+
+#include "mpi/call.h"
+
+struct info;
+
+struct info *info_new(MPI_Info *handle);
+void info_set(struct info *info, const char *key, const char *value);
+
+/* NULL if the key is not set. */
+const char *info_get(const struct info *info, const char *key);
+
+/* For an argument that holds hints, where MPI_INFO_NULL is an empty set of them. */
+int resolve_hints(struct comm *comm, MPI_Info handle, const struct info **info);
+
+#endif

@@ -1,0 +1,101 @@
+/* Intercommunicators. Two leaders swap their groups' members and contexts, and each tells its own group. */
+#include "coll/coll.h"
+#include "mpi/object/arguments.h"
+#include "mpi/object/construct.h"
+#include "util/memory.h"
+#include <string.h>
+
+struct introduction {
+    struct contexts contexts;
+    int members[];
+};
+
+/* The leader's part: `*remote` becomes the other side's introduction, with the contexts that both use. */
+static int meet_leader(struct comm *local, MPI_Comm peer_handle, int leader, int tag, struct buffer *remote)
+{
+    struct comm *peers;
+    TRY(resolve_comm(peer_handle, &peers));
+    TRY(check_rank_below(local, leader, peers->peer_count, "remote_leader"));
+    TRY(check_setup_tag(local, tag));
+    if (group_find(communicator_of(local)->local, peers->peers[leader]) != MPI_UNDEFINED)
+        return raise_error(local, MPI_ERR_RANK,
+                           "the remote leader, rank %d of %s, is in the local group.\n"
+                           "Give the rank in peer_comm of the other group's leader.",
+                           leader, peers->name);
+
+    size_t size = sizeof(struct introduction) + local->size * sizeof(int);
+    struct introduction *ours = allocate_raw(size);
+    ours->contexts = contexts_new();
+    memcpy(ours->members, local->members, local->size * sizeof(int));
+    int error = setup_exchange(peers, tag, leader, buffer_of_bytes(ours, size), leader, remote);
+    if (error == MPI_SUCCESS && core_job()->rank < peers->peers[leader])
+        ((struct introduction *)remote->base)->contexts = ours->contexts;
+    free(ours);
+    return error;
+}
+
+/* Passes on what the leader learnt, or its error. */
+static int tell_group(struct comm *local, int leader, int leader_error, struct buffer *remote)
+{
+    int outcome[] = {leader_error, (int)remote->size};
+    TRY(finish_request(coll_bcast_bytes(local, outcome, sizeof outcome, leader), MPI_STATUS_IGNORE));
+    TRY(leader_error);
+    if (outcome[0] != MPI_SUCCESS)
+        return raise_error(local, outcome[0],
+                           "the local leader, rank %d of %s, could not reach the remote one.\n"
+                           "Check that rank's peer_comm, remote_leader and tag.",
+                           leader, local->name);
+    if (local->rank != leader)
+        *remote = buffer_of_bytes(allocate_raw(outcome[1]), outcome[1]);
+    return finish_request(coll_bcast_bytes(local, remote->base, remote->size, leader), MPI_STATUS_IGNORE);
+}
+
+static int join_groups(struct comm *local, struct buffer message, MPI_Comm *result)
+{
+    const struct introduction *theirs = (const struct introduction *)message.base;
+    size_t count = (message.size - sizeof *theirs) / sizeof(int);
+    struct group *ours = communicator_of(local)->local;
+    for (size_t i = 0; i < count; i++)
+        if (group_find(ours, theirs->members[i]) != MPI_UNDEFINED)
+            return raise_error(
+                local, MPI_ERR_COMM,
+                "rank %d of the job is in both groups.\nJoin groups that have no rank in common.",
+                theirs->members[i]);
+    struct group *remote = group_new(count);
+    for (size_t i = 0; i < count; i++)
+        group_add(remote, theirs->members[i]);
+    *result = communicator_open(communicator_new(local, group_hold(ours), remote), theirs->contexts);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Intercomm_create(MPI_Comm handle, int local_leader, MPI_Comm peer_handle, int remote_leader, int tag,
+                          MPI_Comm *result)
+{
+    ENTER();
+    struct comm *local;
+    TRY(resolve_intracomm(handle, &local));
+    TRY(check_rank_below(local, local_leader, local->size, "local_leader"));
+    TRY(check_pointer(local, result, "newintercomm"));
+    struct buffer remote = {0};
+    int error = local->rank == local_leader ? meet_leader(local, peer_handle, remote_leader, tag, &remote)
+                                            : MPI_SUCCESS;
+    error = tell_group(local, local_leader, error, &remote);
+    if (error == MPI_SUCCESS)
+        error = join_groups(local, remote, result);
+    free(remote.base);
+    return error;
+}
+EXPORT(MPI_Intercomm_create);
+
+int PMPI_Intercomm_merge(MPI_Comm handle, int high, MPI_Comm *result)
+{
+    ENTER();
+    struct comm *comm;
+    struct communicator *made;
+    TRY(resolve_intercomm(handle, &comm));
+    TRY(check_pointer(comm, result, "newintracomm"));
+    TRY(comm_split_everyone(comm, 0, high != 0, &made));
+    *result = handle_or_null(made);
+    return MPI_SUCCESS;
+}
+EXPORT(MPI_Intercomm_merge);
