@@ -59,3 +59,8 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-Wl,-rpath,${libdir}', '-lminimpi'],
   libraries_private: ['-pthread', '-ldl'],
 )
+
+install_man('man/mpicc.1', 'man/mpiexec.1')
+foreach alias, page : {'mpirun.1': 'mpiexec.1', 'mpicxx.1': 'mpicc.1', 'mpic++.1': 'mpicc.1'}
+  install_symlink(alias, pointing_to: page, install_dir: get_option('mandir') / 'man1')
+endforeach

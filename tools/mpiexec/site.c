@@ -40,7 +40,7 @@ static void set_slurm_slots(struct hosts *hosts, const char *counts)
 
 static const char *find_slurm_allocation(struct hosts *hosts, const char *nodes, const char *counts)
 {
-    static const char command[] = "scontrol show hostnames";
+    static const char command[] = "scontrol show hostnames \"$SLURM_JOB_NODELIST\"";
     const char *bytes, *error;
     size_t length;
     if (strchr(nodes, '[')) {
