@@ -1,0 +1,275 @@
+/* How two ranks come to share one connection, without either waiting for the other to enter MPI.
+ *
+ *     dialler                                  listener
+ *        | -- greeting, stream from byte 0 -->    |     on one address after another, until one answers
+ *        | <-- greeting, stream from byte 0 --    |     only if the greeting was genuine
+ *
+ * A dialler cannot tell a busy peer from a silent stranger, and two ranks may dial each other at once. So
+ * each keeps its stream and sends it on every connection, and the reader skips what it has seen. The lower
+ * rank chooses the first connection to be proven, and says so with a FRAME_CHOICE, which travels on that one
+ * alone. Each then shuts the others down. */
+#include "tcp/tcp.h"
+
+#include "util/memory.h"
+#include "util/settings.h"
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define HEAD_START (10 * MILLISECOND) /* of each address over the next */
+#define SPARE_UNPROVEN 64             /* silent connections kept, beyond one for each rank */
+#define ACCEPTS_PER_POLL 32
+
+static void set_events(struct tcp *tcp, struct connection *connection, int operation)
+{
+    struct epoll_event event = {EPOLLIN | (connection->full ? EPOLLOUT : 0), {.ptr = connection}};
+    if (epoll_ctl(tcp->epoll, operation, connection->fd, &event) < 0)
+        fatal_errno("watch a TCP connection");
+}
+
+void tcp_set_full(struct tcp *tcp, struct connection *connection, bool full)
+{
+    connection->full = full;
+    set_events(tcp, connection, EPOLL_CTL_MOD);
+}
+
+static struct connection *add_connection(struct tcp *tcp, int fd, enum connection_state state,
+                                         struct in6_addr ip)
+{
+    struct connection *connection = allocate(1, sizeof *connection);
+    *connection = (struct connection){.fd = fd, .state = state, .ip = ip, .full = state == CONNECTING};
+    list_init(&connection->watched);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    set_events(tcp, connection, EPOLL_CTL_ADD);
+    return connection;
+}
+
+void tcp_release(struct tcp *tcp, struct connection *connection)
+{
+    epoll_ctl(tcp->epoll, EPOLL_CTL_DEL, connection->fd, NULL); /* a forked child may hold the socket too */
+    close(connection->fd);
+    list_remove(&connection->node);
+    list_remove(&connection->watched);
+    if (tcp->recent == connection)
+        tcp->recent = NULL;
+    free(connection);
+}
+
+void tcp_drop(struct tcp *tcp, struct connection *connection, int error)
+{
+    struct peer *peer = connection->peer;
+    error = connection->error ? connection->error : error;
+    if (!peer) {
+        tcp->unproven_count--;
+        tcp->counters[TCP_STRANGERS].value++;
+    } else {
+        bool last = connection->node.next == connection->node.previous;
+        bool vanished = connection->state != CONNECTING && error == ETIMEDOUT;
+        if (connection == peer->chosen || (last && (peer->proven || vanished)))
+            tcp_lost(tcp, connection, error);
+        if (connection->candidate) {
+            connection->candidate->open = false;
+            connection->candidate->error = error;
+        }
+        if (peer->searching)
+            tcp->deadline = peer->next_dial = 0;
+        tcp_write_soon(tcp, peer);
+    }
+    tcp_release(tcp, connection);
+}
+
+/* A peer that loses its connection this way dials again. */
+static bool evict_oldest(struct tcp *tcp)
+{
+    if (list_empty(&tcp->unproven))
+        return false;
+    struct connection *oldest = container_of(tcp->unproven.next, struct connection, node);
+    int before = tcp->unproven_count;
+    tcp_handshake(tcp, oldest);
+    if (tcp->unproven_count == before)
+        tcp_drop(tcp, oldest, 0);
+    return true;
+}
+
+void tcp_accept(struct tcp *tcp)
+{
+    for (int i = 0; i < ACCEPTS_PER_POLL; i++) {
+        union socket_address from = {0};
+        int fd = accept4(tcp->listener, &from.any, &(socklen_t){sizeof from}, SOCK_NONBLOCK | SOCK_CLOEXEC);
+        if (fd < 0) {
+            bool exhausted = errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM;
+            /* Only the first call is known to have had a connection waiting. */
+            if (exhausted && i == 0 && !evict_oldest(tcp))
+                fatal_errno("accept a TCP connection");
+            return;
+        }
+        struct connection *connection = add_connection(tcp, fd, ACCEPTED, tcp_ip_of(&from.any));
+        list_append(&tcp->unproven, &connection->node);
+        tcp->unproven_count++;
+        tcp_handshake(tcp, connection);
+        if (tcp->unproven_count > SPARE_UNPROVEN + tcp->job->size)
+            evict_oldest(tcp);
+    }
+}
+
+void tcp_choose(struct tcp *tcp, struct connection *connection)
+{
+    struct peer *peer = connection->peer;
+    peer->chosen = connection;
+    list_each (node, &peer->connections)
+        if (node != &connection->node)
+            shutdown(container_of(node, struct connection, node)->fd, SHUT_WR);
+    tcp->counters[TCP_CONNECTIONS].value++;
+    tcp_write_soon(tcp, peer);
+}
+
+/* False, with errno, unless the whole greeting left; an empty socket has room for it. */
+static bool greet(struct tcp *tcp, struct connection *connection, int rank)
+{
+    struct greeting greeting = {.from = tcp->job->rank, .to = rank, .port = tcp->port};
+    memcpy(greeting.token, tcp->job->token, TOKEN_SIZE);
+    errno = 0;
+    if (send(connection->fd, &greeting, sizeof greeting, MSG_NOSIGNAL) != sizeof greeting)
+        return false;
+    tcp_keep_alive(connection->fd);
+    tcp_watch(tcp, connection);
+    tcp_write_soon(tcp, tcp_peer(tcp, rank));
+    return true;
+}
+
+static bool prove(struct tcp *tcp, struct connection *connection)
+{
+    int rank = tcp_parse_greeting(&connection->greeting, tcp->job);
+    if (rank < 0 || (connection->peer && connection->peer->rank != rank))
+        return false;
+    struct peer *peer = tcp_peer(tcp, rank);
+    if (!connection->peer) {
+        tcp->unproven_count--;
+        list_remove(&connection->node);
+        list_append(&peer->connections, &connection->node);
+        connection->peer = peer;
+        if (peer->chosen || !greet(tcp, connection, rank))
+            return false;
+    }
+    connection->state = PROVEN;
+    peer->port = connection->greeting.port;
+    peer->proven = true;
+    peer->searching = false;
+    list_remove(&peer->dialling);
+    tcp_write_soon(tcp, peer);
+    if (!peer->chosen && tcp->job->rank < rank) {
+        tcp_choose(tcp, connection);
+        tcp_add_frame(peer, FRAME_CHOICE, 0);
+    }
+    return true;
+}
+
+bool tcp_handshake(struct tcp *tcp, struct connection *connection)
+{
+    /* Reading comes first even for a dialler: it may have been evicted while it computed. */
+    size_t missing = sizeof connection->greeting - connection->greeting_size;
+    ssize_t got = recv(connection->fd, (char *)&connection->greeting + connection->greeting_size, missing, 0);
+    if (got == 0 || (got < 0 && errno != EAGAIN)) {
+        tcp_drop(tcp, connection, got ? errno : 0);
+        return false;
+    }
+    connection->greeting_size += MAX(got, 0);
+    if ((size_t)got == missing) {
+        if (connection->state != CONNECTING && prove(tcp, connection))
+            return true;
+        tcp_drop(tcp, connection, EPROTO);
+    } else if (connection->state == CONNECTING) {
+        if (greet(tcp, connection, connection->peer->rank)) {
+            connection->state = GREETED;
+            tcp_set_full(tcp, connection, false);
+        } else if (errno != EAGAIN) {
+            tcp_drop(tcp, connection, errno);
+        }
+    }
+    return false;
+}
+
+static void try_candidate(struct tcp *tcp, struct peer *peer, struct candidate *candidate)
+{
+    union socket_address address = tcp_socket_address(&candidate->ip, peer->port);
+    int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 && errno != EAFNOSUPPORT) {
+        if (list_empty(&tcp->unproven))
+            fatal_errno("open a TCP connection to rank %d", peer->rank);
+        candidate->error = errno;
+        tcp->descriptors_wanted++; /* strangers give way before the next round */
+        return;
+    }
+    if (fd < 0 || (connect(fd, &address.any, sizeof address) < 0 && errno != EINPROGRESS)) {
+        candidate->error = errno;
+        if (fd >= 0)
+            close(fd);
+        return;
+    }
+    struct connection *connection = add_connection(tcp, fd, CONNECTING, candidate->ip);
+    connection->peer = peer;
+    connection->candidate = candidate;
+    list_append(&peer->connections, &connection->node);
+    candidate->open = true;
+    candidate->error = ETIMEDOUT;
+    tcp_handshake(tcp, connection);
+}
+
+/* The first round: the next address that does not fail on the spot. */
+static void try_next(struct tcp *tcp, struct peer *peer)
+{
+    struct candidate *candidate;
+    do {
+        candidate = &peer->candidates[peer->tried++];
+        try_candidate(tcp, peer, candidate);
+    } while (!candidate->open && peer->tried < peer->candidate_count);
+    peer->next_dial = clock_now() + HEAD_START;
+}
+
+/* Later rounds. Counting them, and not the time, leaves out what we spent outside MPI. */
+static void try_again(struct tcp *tcp, struct peer *peer)
+{
+    bool greeted = false, refused = true;
+    list_each (node, &peer->connections)
+        greeted |= container_of(node, struct connection, node)->state == GREETED;
+    for (int i = 0; i < peer->candidate_count; i++)
+        refused &= peer->candidates[i].error == ECONNREFUSED;
+    if (refused || (!greeted && peer->failed_rounds++ >= settings.timeout))
+        tcp_unreachable(tcp, peer);
+    for (int i = 0; i < peer->candidate_count && !peer->proven; i++)
+        if (!peer->candidates[i].open)
+            try_candidate(tcp, peer, &peer->candidates[i]);
+    peer->searching = false;
+    peer->next_dial = clock_now() + SECOND;
+    tcp_write_soon(tcp, peer);
+}
+
+void tcp_redial(struct tcp *tcp, int64_t now)
+{
+    for (; tcp->descriptors_wanted > 0; tcp->descriptors_wanted--)
+        evict_oldest(tcp);
+    list_each (node, &tcp->dialling) {
+        struct peer *peer = container_of(node, struct peer, dialling);
+        if (now >= peer->next_dial)
+            (peer->tried < peer->candidate_count ? try_next : try_again)(tcp, peer);
+        tcp->deadline = MIN(tcp->deadline, peer->next_dial);
+    }
+}
+
+void tcp_dial(struct tcp *tcp, struct peer *peer)
+{
+    struct address address;
+    if (!tcp->job->address_of(peer->rank, &tcp->channel, &address))
+        tcp_garbled(tcp, peer);
+    struct in6_addr ips[MAX_IPS];
+    peer->candidate_count = tcp_candidates(tcp->interfaces, &address, ips, &peer->port);
+    peer->candidates = allocate(peer->candidate_count, sizeof *peer->candidates);
+    for (int i = 0; i < peer->candidate_count; i++)
+        peer->candidates[i].ip = ips[i];
+    peer->searching = peer->candidate_count > 1;
+    list_append(&tcp->dialling, &peer->dialling);
+    try_next(tcp, peer);
+    tcp->deadline = MIN(tcp->deadline, peer->next_dial);
+}

@@ -1,0 +1,207 @@
+/* The TCP channel: opening, polling and closing. */
+#include "tcp/tcp.h"
+
+#include "util/memory.h"
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define EVENTS_PER_POLL 32
+#define LOOK_PERIOD MICROSECOND /* between looks at every socket, while one is read on each poll */
+/* Beside another channel, TCP that has been idle for a while makes its system calls only now and then. */
+#define IDLE_AFTER (200 * MICROSECOND)
+#define IDLE_LOOK_PERIOD (20 * MICROSECOND)
+
+static const struct link tcp_link = {
+    .max_packet = TCP_MAX_PACKET,
+    .eager_limit = 256 * KIB,
+    .can_get = true,
+    .can_put = true,
+    .direct_from = 64 * KIB,
+    .coop_from = SIZE_MAX, /* both halves would travel the same way, on one connection */
+    .max_transfer = 1024 * MIB,
+};
+
+static const struct counter no_counts[TCP_COUNTERS] = {
+    [TCP_CONNECTIONS] = {.name = "connections"},
+    [TCP_STRANGERS] = {.name = "strangers dropped"},
+    [TCP_WRITES] = {.name = "writes"},
+    [TCP_BATCHED] = {.name = "packets batched"},
+    [TCP_FULL] = {.name = "stalls on a full socket"},
+    [TCP_DIRECT_BYTES] = {.name = "bytes sent without a copy"},
+    [TCP_LOOKS] = {.name = "looks at all sockets"},
+};
+
+struct peer *tcp_peer(struct tcp *tcp, int rank)
+{
+    if (!tcp->peers[rank]) {
+        struct peer *peer = tcp->peers[rank] = allocate(1, sizeof *peer);
+        peer->rank = rank;
+        list_init(&peer->connections);
+        list_init(&peer->dialling);
+        list_init(&peer->due);
+        list_init(&peer->bulks);
+        list_init(&peer->gets);
+    }
+    return tcp->peers[rank];
+}
+
+static const struct link *tcp_connect(struct channel *channel, int rank)
+{
+    tcp_peer(tcp_of(channel), rank);
+    return &tcp_link;
+}
+
+static bool look_at_all(struct tcp *tcp)
+{
+    struct epoll_event events[EVENTS_PER_POLL];
+    int count = epoll_wait(tcp->epoll, events, EVENTS_PER_POLL, 0);
+    tcp->counters[TCP_LOOKS].value++;
+    bool callers = false;
+    for (int i = 0; i < count; i++) {
+        struct connection *connection = events[i].data.ptr;
+        if (!connection) {
+            callers = true;
+            continue;
+        }
+        if (events[i].events & EPOLLOUT && connection->state != CONNECTING) {
+            tcp_set_full(tcp, connection, false);
+            tcp_write_soon(tcp, connection->peer);
+        }
+        if (connection->state == PROVEN ? events[i].events != EPOLLOUT : tcp_handshake(tcp, connection))
+            tcp_read(tcp, connection);
+    }
+    if (callers)
+        tcp_accept(tcp);
+    return count > 0;
+}
+
+static bool tcp_poll(struct channel *channel)
+{
+    struct tcp *tcp = tcp_of(channel);
+    int64_t now = tcp->last_poll = clock_now();
+    bool worked = tcp_write_due(tcp);
+    bool idle = tcp->job->channel_count > 1 && now - tcp->last_traffic > IDLE_AFTER;
+    /* The next packet mostly comes where the last one did, and reading there saves asking epoll first. */
+    bool guess = tcp->recent && !idle, guessed = guess && tcp_read(tcp, tcp->recent);
+    int64_t period = idle || guessed ? IDLE_LOOK_PERIOD : guess ? LOOK_PERIOD : 0;
+    worked |= guessed;
+    if (now - tcp->last_look >= period || tcp->forced_looks || now >= tcp->deadline) {
+        tcp->forced_looks -= tcp->forced_looks > 0;
+        tcp->last_look = now;
+        worked |= look_at_all(tcp);
+    }
+    if (now >= tcp->deadline) {
+        tcp->deadline = NEVER;
+        tcp_redial(tcp, now);
+        tcp_check_watched(tcp, now);
+    }
+    worked |= tcp_write_due(tcp);
+    if (worked)
+        tcp->last_traffic = now;
+    return worked;
+}
+
+static bool tcp_arm(struct channel *channel, struct alarm *alarm)
+{
+    struct tcp *tcp = tcp_of(channel);
+    tcp->forced_looks = 2; /* the polls before and after the sleep */
+    *alarm = (struct alarm){tcp->epoll, tcp->deadline};
+    return list_empty(&tcp->due);
+}
+
+static void release_all(struct tcp *tcp, struct list *connections)
+{
+    list_each (node, connections)
+        tcp_release(tcp, container_of(node, struct connection, node));
+}
+
+static void free_bulks(struct list *bulks)
+{
+    list_each (node, bulks)
+        free(container_of(node, struct bulk, node));
+}
+
+static void tcp_close(struct channel *channel)
+{
+    struct tcp *tcp = tcp_of(channel);
+    release_all(tcp, &tcp->unproven);
+    for (int rank = 0; rank < tcp->job->size; rank++) {
+        struct peer *peer = tcp->peers[rank];
+        if (!peer)
+            continue;
+        release_all(tcp, &peer->connections);
+        free_bulks(&peer->bulks);
+        free_bulks(&peer->gets);
+        free(peer->candidates);
+        free(peer->outbox);
+        free(peer->inbox);
+        free(peer);
+    }
+    for (uint32_t i = 0; i < tcp->exposure_count; i++)
+        free(tcp->exposures[i]);
+    close(tcp->listener);
+    close(tcp->epoll);
+    freeifaddrs(tcp->interfaces);
+    free(tcp->exposures);
+    free(tcp->peers);
+    free(tcp);
+}
+
+static struct channel *tcp_open(const struct job *job, struct address *mine, struct reason *why)
+{
+    struct ifaddrs *interfaces;
+    if (getifaddrs(&interfaces) < 0) {
+        because(why, "Allow netlink sockets.", "cannot list the network interfaces: %s", strerror(errno));
+        return NULL;
+    }
+    uint16_t port;
+    struct text names = {0};
+    int listener = tcp_listen(job->rank, &port, why);
+    if (listener < 0 || !tcp_publish(interfaces, port, mine, &names, why)) {
+        if (listener >= 0)
+            close(listener);
+        freeifaddrs(interfaces);
+        return NULL;
+    }
+
+    struct tcp *tcp = allocate(1, sizeof *tcp);
+    *tcp = (struct tcp){.channel = {&tcp_channel, tcp->counters, TCP_COUNTERS, ""},
+                        .job = job,
+                        .interfaces = interfaces,
+                        .listener = listener,
+                        .epoll = epoll_create1(EPOLL_CLOEXEC),
+                        .port = port,
+                        .deadline = NEVER};
+    if (tcp->epoll < 0 ||
+        epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, listener, &(struct epoll_event){.events = EPOLLIN}))
+        fatal_errno("watch the TCP port");
+    tcp->peers = allocate(job->size, sizeof *tcp->peers);
+    list_init(&tcp->unproven);
+    list_init(&tcp->dialling);
+    list_init(&tcp->watched);
+    list_init(&tcp->due);
+    list_init(&tcp->spare_exposures);
+    memcpy(tcp->counters, no_counts, sizeof no_counts);
+    snprintf(tcp->channel.description, sizeof tcp->channel.description, "%s", names.chars);
+    free(names.chars);
+    return &tcp->channel;
+}
+
+const struct channel_ops tcp_channel = {
+    .name = "tcp",
+    .wire_version = 1,
+    .open = tcp_open,
+    .connect = tcp_connect,
+    .reserve = tcp_reserve,
+    .commit = tcp_commit,
+    .poll = tcp_poll,
+    .arm = tcp_arm,
+    .close = tcp_close,
+    .expose = tcp_expose,
+    .unexpose = tcp_unexpose,
+    .get = tcp_get,
+    .put = tcp_put,
+};

@@ -1,0 +1,46 @@
+/* What crosses a TCP connection: a greeting each way, then frames. Nothing here does I/O or keeps state.
+ * Wire-up has already shown that both ends lay these structures out alike. */
+#ifndef TCP_WIRE_H
+#define TCP_WIRE_H
+
+#include "core/job.h"
+
+#define TCP_MAX_PACKET (64 * KIB + 128) /* leaves room for the core's header beside a round payload */
+
+struct greeting {
+    unsigned char token[TOKEN_SIZE];
+    uint32_t from, to;
+    uint32_t port; /* where `from` listens, for reports */
+};
+
+enum frame_kind {
+    FRAME_PACKET = 1, /* one of the core's, padded to a multiple of 8 */
+    FRAME_CHOICE,     /* empty: the lower rank has chosen the connection that this came on */
+    FRAME_GET,        /* a span to send back */
+    FRAME_GOT,        /* the span of the oldest get, followed by its bytes */
+    FRAME_PUT,        /* a span, followed by its bytes */
+};
+
+struct frame {
+    uint32_t kind;
+    uint32_t size; /* of the packet or span that follows */
+};
+
+/* Part of an exposed region. */
+struct span {
+    uint64_t key, offset, length;
+};
+
+static inline size_t frame_length(size_t size)
+{
+    return sizeof(struct frame) + roundup(size, 8);
+}
+
+/* The rank that greets us, or -1 if it is not another rank of this job. */
+int tcp_parse_greeting(const struct greeting *greeting, const struct job *job);
+
+/* Looks at `available` bytes aligned to 8. Returns the length of the frame that they start with, 0 if they
+ * hold only part of it, or -1 if it is malformed. */
+int tcp_parse_frame(const void *bytes, size_t available);
+
+#endif
