@@ -1,0 +1,1 @@
+library_sources += files('arguments.c', 'bcast.c', 'exchange.c', 'gather.c', 'neighbor.c', 'reduce.c')
