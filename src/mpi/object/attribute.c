@@ -1,6 +1,8 @@
-/* A callback may call MPI, even on its own object and key, so no position in a list is kept across one. */
+/* A callback may call MPI, even on its own object and key, so no position in a list is kept across one,
+ * and the name of the call in progress is put back after it. */
 #include "mpi/object/attribute.h"
 
+#include "core/rank.h"
 #include "mpi/call.h"
 #include "mpi/object/error_class.h"
 #include "util/memory.h"
@@ -106,6 +108,7 @@ static int call_delete(struct attribute_owner owner, struct attribute *attribute
     const struct key *key = attribute->key;
     if (!key->on_delete)
         return MPI_SUCCESS;
+    const char *call = call_name();
     attribute->deleting = true;
     int code = owner.kind == HANDLE_COMM
                    ? ((MPI_Comm_delete_attr_function *)key->on_delete)(owner.handle, key->keyval,
@@ -113,6 +116,7 @@ static int call_delete(struct attribute_owner owner, struct attribute *attribute
                    : ((MPI_Type_delete_attr_function *)key->on_delete)(owner.handle, key->keyval,
                                                                        attribute->value, key->extra_state);
     attribute->deleting = false;
+    self->call = call;
     return code;
 }
 
@@ -189,7 +193,9 @@ int attributes_copy(struct attribute_owner from, struct attribute_owner to)
         void *copy;
         int flag;
         keyval = original->key->keyval;
+        const char *call = call_name();
         code = call_copy(from, original, &copy, &flag);
+        self->call = call;
         if (code == MPI_SUCCESS && flag)
             add(to.attributes, reversed.newest->key, copy);
     }

@@ -8,6 +8,7 @@ struct duplication {
     struct communicator *copy;
     struct contexts contexts;
     struct request *broadcast;
+    bool abandoned;
 };
 
 static bool duplication_step(struct request *task)
@@ -20,6 +21,8 @@ static bool duplication_step(struct request *task)
     state->broadcast->detail = NULL;
     request_free(state->broadcast);
     communicator_open(state->copy, state->contexts);
+    if (state->abandoned)
+        communicator_close(state->copy);
     free(state);
     return true;
 }
@@ -45,12 +48,11 @@ static int duplication_begin(MPI_Comm handle, MPI_Info info, MPI_Comm *made, str
 
     /* A callback may fail on this rank alone, so the others must not be left waiting for it. */
     int error = attributes_copy(comm_as_owner(comm), comm_as_owner(&copy->comm));
-    *task = task_begin(comm, state->broadcast->label, duplication_step, state);
+    state->abandoned = error != MPI_SUCCESS;
     *made = error == MPI_SUCCESS ? copy->handle : MPI_COMM_NULL;
-    if (error != MPI_SUCCESS) {
-        finish_request(*task, MPI_STATUS_IGNORE);
-        communicator_close(copy);
-    }
+    *task = task_begin(comm, state->broadcast->label, duplication_step, state);
+    if (error != MPI_SUCCESS)
+        request_free(*task);
     return error;
 }
 

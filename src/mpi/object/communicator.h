@@ -41,10 +41,8 @@ static inline int resolve_comm(MPI_Comm handle, struct comm **comm)
     struct communicator *found = likely(handle == MPI_COMM_WORLD) ? &world_communicator
                                  : handle == MPI_COMM_SELF        ? &self_communicator
                                                                   : handle_object(HANDLE_COMM, handle);
-    if (unlikely(!found))
-        return raise_bad_handle(NULL, HANDLE_COMM, handle);
-    *comm = &found->comm;
-    return MPI_SUCCESS;
+    *comm = found ? &found->comm : NULL;
+    return likely(found) ? MPI_SUCCESS : raise_bad_handle(NULL, HANDLE_COMM, handle);
 }
 
 /* The same for a call that takes only one kind of communicator. */

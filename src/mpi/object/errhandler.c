@@ -1,5 +1,6 @@
 #include "mpi/object/errhandler.h"
 
+#include "core/rank.h"
 #include "mpi/object/communicator.h"
 #include "mpi/object/error_class.h"
 #include "util/memory.h"
@@ -38,7 +39,9 @@ static void deliver(const struct communicator *communicator, int code, const cha
     if (!errhandler)
         fatal("%s", message);
     MPI_Comm handle = communicator->handle;
+    const char *call = call_name();
     errhandler->function(&handle, &code);
+    self->call = call; /* the handler may have called MPI */
 }
 
 int invoke_error_handler(struct comm *comm, int error_class, const char *format, ...)
