@@ -1,0 +1,52 @@
+bench_dir = get_option('libexecdir') / 'minimpi'
+
+executable(
+  'mpibench',
+  files(
+    'mpibench/bandwidth.c',
+    'mpibench/buffers.c',
+    'mpibench/collective.c',
+    'mpibench/datatypes.c',
+    'mpibench/errors.c',
+    'mpibench/footprint.c',
+    'mpibench/hop.c',
+    'mpibench/latency.c',
+    'mpibench/main.c',
+    'mpibench/matching.c',
+    'mpibench/measure.c',
+    'mpibench/operations.c',
+    'mpibench/options.c',
+    'mpibench/placement.c',
+    'mpibench/stream.c',
+    'mpibench/table.c',
+    'mpibench/threads.c',
+  ),
+  dependencies: [minimpi_dep, dependency('threads')],
+  install: true,
+  install_dir: bench_dir,
+  install_rpath: get_option('prefix') / get_option('libdir'),
+)
+
+# mpibench runs the benchmark whose name it was called by.
+foreach name : [
+  'latency',
+  'bandwidth',
+  'bibandwidth',
+  'message-rate',
+  'threads',
+  'matching',
+  'strided',
+  'subarray',
+  'collective',
+  'memory',
+  'launch',
+]
+  install_symlink(name, pointing_to: 'mpibench', install_dir: bench_dir)
+endforeach
+
+executable(
+  'floor',
+  files('floor/floor.c', 'mpibench/hop.c'),
+  install: true,
+  install_dir: bench_dir,
+)
