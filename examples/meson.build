@@ -1,3 +1,3 @@
-foreach name : ['ring']
+foreach name : ['cpi', 'ring', 'halo']
   executable(name, name + '.c', dependencies: [minimpi_dep, cc.find_library('m')])
 endforeach
