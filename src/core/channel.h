@@ -15,19 +15,25 @@
 #include "core/job.h"
 #include "util/clock.h"
 #include "util/report.h"
+#include <stdatomic.h>
 
 #define PACKET_LEAST 1024 /* every link carries packets of this size */
 #define REGION_MAX 256
 
-/* What is possible, and what is best, towards one peer. The channel owns it and may change it in poll, except
- * for max_packet. */
+/* What is possible, and what is best, towards one peer. The channel owns it and may change it at any time. */
 struct link {
     size_t max_packet;     /* larger messages are cut into packets of this size */
+    size_t least_piece;    /* unless 0, smaller ones are cut too, down to this, so that both ends copy at once */
     size_t eager_limit;    /* at least 8 KiB; may exceed max_packet */
     bool can_get, can_put; /* whether we can read, and write, the peer's regions */
     size_t direct_from;    /* from this size, get or put beats packets */
     size_t coop_from;      /* from this size, both ends should move half; SIZE_MAX for never */
     size_t max_transfer;   /* the most for one get or put; several are started at a time */
+
+    /* Optional: the peer's channel->waiting. While that is set the peer will do its part at once, and packets
+     * beat a region that is not mapped up to this size. While it is not, only get makes progress. */
+    const atomic_bool *peer_waiting;
+    size_t packets_until;
 };
 
 /* Memory that a peer may read or write. A channel embeds this in its own record of the exposure. */
@@ -70,6 +76,7 @@ struct channel {
     const struct counter *counters; /* the same names in the same order on every rank */
     size_t counter_count;
     char description[128]; /* what it runs on, for people: "mlx5_0:1 (InfiniBand)" */
+    atomic_bool *waiting;  /* optional: the core keeps it set while the rank is in a wait */
 };
 
 struct channel_ops {
@@ -112,6 +119,13 @@ struct channel_ops {
     void (*unexpose)(struct channel *, struct region *);
     enum transfer_status (*get)(struct channel *, struct transfer *);
     enum transfer_status (*put)(struct channel *, struct transfer *);
+
+    /* Optional: whether the region, ours or a peer's, is reached by plain loads and stores. */
+    bool (*is_mapped)(const void *descriptor, size_t size);
+
+    /* Optional, both or neither: MPI_Alloc_mem memory, which stays mapped until it is disowned. */
+    void (*own)(struct channel *, void *memory, size_t size);
+    void (*disown)(struct channel *, void *memory);
 
     /* Optional: memory that the ranks of a node can all map. core/shared.h has the contract. */
     const struct sharing_ops *sharing;

@@ -1,6 +1,10 @@
 #include "core/shared.h"
 
 #include "core/rank.h"
+#include <stdlib.h>
+
+/* Shorter messages travel in packets, wherever they lie. */
+#define SHARE_FROM (16 * KIB)
 
 void *shared_allocate(size_t size, uint64_t *name)
 {
@@ -20,4 +24,24 @@ void *shared_map(uint64_t name, size_t size)
 void shared_wake(int job_rank)
 {
     self->sharing->ops->sharing->wake(self->sharing, job_rank);
+}
+
+void *message_memory_allocate(size_t size)
+{
+    void *memory = size >= SHARE_FROM ? shared_allocate(size, &(uint64_t){0}) : NULL;
+    if (!memory && posix_memalign(&memory, 64, MAX(size, 1)) != 0)
+        return NULL;
+    for (int i = 0; i < self->job->channel_count; i++)
+        if (self->job->channels[i]->ops->own)
+            self->job->channels[i]->ops->own(self->job->channels[i], memory, size);
+    return memory;
+}
+
+void message_memory_free(void *memory)
+{
+    for (int i = 0; i < self->job->channel_count; i++)
+        if (self->job->channels[i]->ops->disown)
+            self->job->channels[i]->ops->disown(self->job->channels[i], memory);
+    if (!shared_release(memory))
+        free(memory);
 }

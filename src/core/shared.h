@@ -19,4 +19,8 @@ void *shared_map(uint64_t name, size_t size);
  * no wake-up is then lost. It costs one load if the rank is awake. */
 void shared_wake(int job_rank);
 
+/* For MPI_Alloc_mem: memory that every channel can move at its best. NULL if there is none. */
+void *message_memory_allocate(size_t size);
+void message_memory_free(void *memory);
+
 #endif

@@ -4,12 +4,8 @@
 #include "util/clock.h"
 #include "util/report.h"
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-/* From this size, MPI_Alloc_mem gives memory that the node's other ranks can copy from directly. */
-#define SHARE_FROM (16 * KIB)
 
 int PMPI_Get_version(int *version, int *subversion)
 {
@@ -65,8 +61,8 @@ int PMPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
     if (size < 0)
         return raise_error(NULL, MPI_ERR_SIZE, "size %lld is negative.\nCheck it for overflow.",
                            (long long)size);
-    void *memory = (size_t)size >= SHARE_FROM ? shared_allocate(size, &(uint64_t){0}) : NULL;
-    if (!memory && posix_memalign(&memory, 64, MAX(size, 1)) != 0)
+    void *memory = message_memory_allocate(size);
+    if (!memory)
         return raise_error(NULL, MPI_ERR_NO_MEM,
                            "cannot allocate %lld bytes.\nAsk for less, or raise ulimit -v.", (long long)size);
     memcpy(baseptr, &memory, sizeof memory);
@@ -77,8 +73,8 @@ EXPORT(MPI_Alloc_mem);
 int PMPI_Free_mem(void *base)
 {
     ENTER();
-    if (!shared_release(base))
-        free(base);
+    if (base)
+        message_memory_free(base);
     return MPI_SUCCESS;
 }
 EXPORT(MPI_Free_mem);
