@@ -5,8 +5,9 @@
 #include "util/memory.h"
 #include "util/settings.h"
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct launcher launcher;
@@ -78,6 +79,20 @@ void launcher_unusable(const struct reason *why)
           why->remedy, why->remedy[0] ? " " : "");
 }
 
+static bool unread(int fd)
+{
+    struct stat file;
+    int bytes;
+    return fstat(fd, &file) == 0 && S_ISFIFO(file.st_mode) && ioctl(fd, FIONREAD, &bytes) == 0 && bytes > 0;
+}
+
+/* Hydra drops the output that it has not read when an abort arrives. */
+static void drain_output(void)
+{
+    for (int waited = 0; waited < 500 && (unread(STDOUT_FILENO) || unread(STDERR_FILENO)); waited++)
+        poll(NULL, 0, 1);
+}
+
 static struct entry {
     const char *key;
     char *text;
@@ -116,8 +131,10 @@ static pid_t rank_process;
 /* A child made by fork shares the rank's connection, and must stay off it. */
 static void abort_unless_forked(int status)
 {
-    if (launcher.abort && getpid() == rank_process)
-        launcher.abort(status);
+    if (!launcher.abort || getpid() != rank_process)
+        return;
+    drain_output();
+    launcher.abort(status);
 }
 
 void launcher_join(void)

@@ -6,3 +6,12 @@ library_sources += files(
 # The family, since i386 and i686 builds work together. The name is the one that people know.
 architecture = {'x86': 'i686'}.get(host_machine.cpu_family(), host_machine.cpu_family())
 library_deps += declare_dependency(compile_args: '-DARCHITECTURE="@0@"'.format(architecture))
+
+pmix = dependency('pmix', required: get_option('pmix'), include_type: 'system')
+if pmix.found()
+  library_sources += files('pmix.c')
+  library_deps += [
+    pmix.partial_dependency(compile_args: true, includes: true),
+    declare_dependency(compile_args: '-DHAVE_PMIX'),
+  ]
+endif

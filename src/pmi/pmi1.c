@@ -13,7 +13,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -164,18 +163,8 @@ static bool pmi1_fence(int64_t deadline)
     return !in_barrier;
 }
 
-static bool unread(int fd)
-{
-    struct stat file;
-    int bytes;
-    return fstat(fd, &file) == 0 && S_ISFIFO(file.st_mode) && ioctl(fd, FIONREAD, &bytes) == 0 && bytes > 0;
-}
-
 static void pmi1_abort(int status)
 {
-    /* Hydra drops the output that it has not read when the abort arrives. */
-    for (int waited = 0; waited < 500 && (unread(STDOUT_FILENO) || unread(STDERR_FILENO)); waited++)
-        poll(NULL, 0, 1);
     char request[64];
     snprintf(request, sizeof request, "cmd=abort exitcode=%d\n", status);
     /* Exiting first could be taken for the failure itself. */
