@@ -20,6 +20,22 @@
 /* Raise it when ranks would misread each other for a reason that the packet layouts do not show. */
 #define WIRE_VERSION 1
 
+#if defined(__x86_64__)
+#define ARCHITECTURE "x86_64"
+#elif defined(__i386__)
+#define ARCHITECTURE "i686"
+#elif defined(__aarch64__)
+#define ARCHITECTURE "aarch64"
+#elif defined(__s390x__)
+#define ARCHITECTURE "s390x"
+#elif defined(__powerpc64__)
+#define ARCHITECTURE "ppc64"
+#elif defined(__riscv)
+#define ARCHITECTURE "riscv"
+#else
+#define ARCHITECTURE "other"
+#endif
+
 #ifdef __clang__
 #define COMPILER "clang " __clang_version__
 #else

@@ -3,10 +3,6 @@ library_sources += files(
   'ranks.c', 'record.c', 'survey.c', 'verdict.c', 'wireup.c',
 )
 
-# The family, since i386 and i686 builds work together. The name is the one that people know.
-architecture = {'x86': 'i686'}.get(host_machine.cpu_family(), host_machine.cpu_family())
-library_deps += declare_dependency(compile_args: '-DARCHITECTURE="@0@"'.format(architecture))
-
 pmix = dependency('pmix', required: get_option('pmix'), include_type: 'system')
 if pmix.found()
   library_sources += files('pmix.c')

@@ -115,6 +115,7 @@ static bool tell_complaints(const char *key, bool is_refusal)
     enum { SHOWN_MAX = 4 };
     char *const *all = shelf_get_all(&fingerprints);
     struct shelf complaints = {.key = key};
+    struct text whole = {0};
     int *ranks = allocate(job.size, sizeof *ranks), shown = 0;
     for (int rank = 0; rank < job.size && shown < SHOWN_MAX; rank++) {
         if (!record_find(all[rank], key) || !shelf_get(&complaints, rank) || !complaints.records[rank][0])
@@ -134,9 +135,10 @@ static bool tell_complaints(const char *key, bool is_refusal)
             ranks_add(&message, all, ranks, count);
             text_add(&message, ".");
         }
-        tell(&message, is_refusal);
-        shown++;
+        text_add(&whole, "%s%s", shown++ ? "\n" : "", message.chars);
+        free(message.chars);
     }
+    tell(&whole, is_refusal);
     free(ranks);
     shelf_clear(&complaints);
     return shown;
@@ -210,7 +212,7 @@ static void open_networks(struct text *offer)
 
 static void tell_map(char *const *all_offers)
 {
-    bool wanted = wireup_observer;
+    bool wanted = wireup_observer && job.size > 1;
     for (int rank = 0; rank < job.size; rank++)
         wanted |= record_find(fingerprints.records[rank], "verbose") != NULL;
     if (!wanted)
@@ -227,7 +229,8 @@ static char *check_offers(void)
     struct text message = {0};
     bool connected = survey_check(&(struct survey){&job, fingerprints.records, offers.records}, &message);
     tell(&message, !connected);
-    tell_map(offers.records);
+    if (connected)
+        tell_map(offers.records);
     return connected ? duplicate("go", sizeof "go") : duplicate(VERDICT_STOP, sizeof VERDICT_STOP);
 }
 

@@ -1,0 +1,6 @@
+executable(
+  'minimpi-info',
+  'cluster.c', 'host.c', 'link.c', 'main.c', 'manual.c', 'show.c',
+  dependencies: minimpi_internal_dep,
+  install: true,
+)
