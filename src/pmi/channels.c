@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#pragma weak shm_channel
 #pragma weak tcp_channel
 
 const struct channel_kind channel_kinds[MAX_CHANNELS] = {
@@ -70,8 +69,9 @@ struct channel *offer_open(struct text *offer, enum channel_id id, const struct 
         return channel;
     }
     if (!ops)
-        because(&why, id == RDMA ? "Rebuild minimpi with the libibverbs and librdmacm headers installed."
-                                 : "Rebuild minimpi with the libfabric headers installed.",
+        because(&why,
+                id == RDMA ? "Rebuild minimpi with the libibverbs and librdmacm headers installed."
+                           : "Rebuild minimpi with the libfabric headers installed.",
                 "this build of minimpi lacks the channel");
     record_add(offer, key_for(id, "cause").chars, "%s", why.cause);
     record_add(offer, key_for(id, "remedy").chars, "%s", why.remedy);

@@ -158,7 +158,10 @@ static char *column_for(const char *fingerprint, const char *const *rows)
     for (; *rows; rows++) {
         struct value value = record_get(fingerprint, *rows);
         bool is_setting = starts_with(*rows, "MINIMPI_");
-        record_add(&column, *rows, "%.*s", CELL_MAX, value.chars[0] ? value.chars : is_setting && !fault ? "default" : "-");
+        record_add(&column, *rows, "%.*s", CELL_MAX,
+                   value.chars[0]         ? value.chars
+                   : is_setting && !fault ? "default"
+                                          : "-");
     }
     return column.chars;
 }
@@ -211,7 +214,9 @@ static void add_advice(struct text *report, const struct differences *found, cha
     }
     text_add(report, ".");
     if (found->machine && found->only_excusable)
-        text_add(report, "\nIf the program sends no long double, MINIMPI_MIXED_ARCH=1 lets these ranks work together.");
+        text_add(
+            report,
+            "\nIf the program sends no long double, MINIMPI_MIXED_ARCH=1 lets these ranks work together.");
     free(kept);
     free(host_of);
     free(ranks);
@@ -243,7 +248,7 @@ static void add_report(struct text *report, const struct differences *found, cha
     int shown = MIN(group_count <= COLUMNS_MAX ? group_count : kind_count, COLUMNS_MAX), left_out = count;
 
     struct text titles[COLUMNS_MAX] = {0};
-    char *samples[COLUMNS_MAX];
+    char *samples[COLUMNS_MAX] = {0};
     int *members = allocate(count, sizeof *members);
     for (int i = 0; i < shown; i++) {
         int member_count = ranks_in(column_of, count, i, members);

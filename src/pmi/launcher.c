@@ -72,7 +72,8 @@ void launcher_unusable(const struct reason *why)
 {
     const struct sign *sign = multi_task_sign();
     long rank = offers_pmix() ? number_in("PMIX_RANK") : sign && sign->size ? number_in(sign->rank) : 0;
-    /* The tasks cannot agree on who speaks. Launchers that end a job at its first failure hear task 0 alone. */
+    /* The tasks cannot agree on who speaks. Launchers that end a job at its first failure hear task 0 alone.
+     */
     if (rank > 0)
         poll(NULL, 0, 500);
     fatal("cannot join the job: %s.\n%s%sTo run this process alone, set MINIMPI_SINGLETON=1.", why->cause,
@@ -141,15 +142,18 @@ void launcher_join(void)
 {
     struct reason why;
     if (!launcher_present()) {
-        launcher = (struct launcher){"none", .size = 1, .appnum = -1, .universe_size = -1, .put = alone_put,
-                                     .fence = alone_fence, .get = alone_get, .leave = alone_leave};
+        launcher = (struct launcher){"none",           .size = 1,
+                                     .appnum = -1,     .universe_size = -1,
+                                     .put = alone_put, .fence = alone_fence,
+                                     .get = alone_get, .leave = alone_leave};
     } else if (offers_pmi1()) {
         pmi1_join();
     } else if (offers_pmix()) {
 #ifdef HAVE_PMIX
         pmix_join();
 #else
-        because(&why, "Rebuild minimpi with the libpmix headers, or use srun --mpi=pmi2 or minimpi's mpiexec.",
+        because(&why,
+                "Rebuild minimpi with the libpmix headers, or use srun --mpi=pmi2 or minimpi's mpiexec.",
                 "the launcher offers PMIx, and this build of minimpi has no PMIx support");
         launcher_unusable(&why);
 #endif

@@ -18,7 +18,7 @@
 #include <unistd.h>
 
 #define REQUEST_MAX 1024
-#define REQUEST_WORDS 80 /* what a put takes besides the store's name and the value */
+#define REQUEST_WORDS 80         /* what a put takes besides the store's name and the value */
 #define KEY_FORMAT "mm-%s-%d-%d" /* key, rank, piece */
 
 /* Text longer than a value is cut into pieces, each behind a mark. */
@@ -251,8 +251,8 @@ static bool dial_port(struct reason *why)
 
 void pmi1_join(void)
 {
-    launcher = (struct launcher){"PMI-1", .put = pmi1_put, .fence = pmi1_fence, .get = pmi1_get,
-                                 .abort = pmi1_abort, .leave = pmi1_leave};
+    launcher = (struct launcher){"PMI-1",         .put = pmi1_put,     .fence = pmi1_fence,
+                                 .get = pmi1_get, .abort = pmi1_abort, .leave = pmi1_leave};
     struct reason why;
     if (!(getenv("PMI_FD") ? inherit_socket(&why) : dial_port(&why)))
         launcher_unusable(&why);

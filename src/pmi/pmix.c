@@ -90,7 +90,8 @@ static bool pmix_fence(int64_t deadline)
  * is read, or else the launcher gets one second. */
 static pmix_value_t *fetch(pmix_rank_t rank, const char *key, pmix_data_type_t type)
 {
-    static const pmix_info_t collected = {.key = PMIX_OPTIONAL, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    static const pmix_info_t collected = {.key = PMIX_OPTIONAL,
+                                          .value = {.type = PMIX_BOOL, .data.flag = true}};
     static const pmix_info_t briefly = {.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = 1}};
     pmix_proc_t owner = self;
     owner.rank = rank;

@@ -53,14 +53,17 @@ void hex_write(char *digits, const void *bytes, size_t size)
     *digits = '\0';
 }
 
+static int digit_value(char digit)
+{
+    return digit >= '0' && digit <= '9' ? digit - '0' : digit >= 'a' && digit <= 'f' ? digit - 'a' + 10 : -1;
+}
+
 bool hex_read(const char *digits, void *bytes, size_t size)
 {
     for (unsigned char *byte = bytes; size--; byte++, digits += 2) {
-        const char *high = memchr(hex_digits, digits[0], 16);
-        const char *low = high ? memchr(hex_digits, digits[1], 16) : NULL;
-        if (!low)
+        if (digit_value(digits[0]) < 0 || digit_value(digits[1]) < 0)
             return false;
-        *byte = 16 * (high - hex_digits) + (low - hex_digits);
+        *byte = 16 * digit_value(digits[0]) + digit_value(digits[1]);
     }
     return true;
 }

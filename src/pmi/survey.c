@@ -55,8 +55,8 @@ static struct value add_obstacle(const struct survey *survey, int one, int other
                                  struct text *text)
 {
     const char *name = channel_kinds[id].name;
-    int rank = !offer_allows(survey->offers[one], id)     ? one
-               : !offer_allows(survey->offers[other], id) ? other
+    int rank = !offer_allows(survey->offers[one], id)                    ? one
+               : !offer_allows(survey->offers[other], id)                ? other
                : offer_detail(survey->offers[one], id, "cause").chars[0] ? one
                                                                          : other;
     struct value cause = offer_detail(survey->offers[rank], id, "cause");
@@ -103,7 +103,8 @@ static void add_refusal(const struct survey *survey, int one, int other, struct 
              tcp_allowed ? "" : ", or add tcp to MINIMPI_CHANNELS on every rank");
 }
 
-/* Whether the user had reason to expect this channel between the two. Nobody expects RDMA without a device. */
+/* Whether the user had reason to expect this channel between the two. Nobody expects RDMA without a device.
+ */
 static bool expected(const struct survey *survey, int one, int other, enum channel_id id,
                      enum channel_id chosen)
 {

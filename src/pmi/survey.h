@@ -1,4 +1,5 @@
-/* Rank 0's view of the whole job: whether every pair of ranks can talk, and how. These functions do no I/O. */
+/* Rank 0's view of the whole job: whether every pair of ranks can talk, and how. These functions do no I/O.
+ */
 #ifndef PMI_SURVEY_H
 #define PMI_SURVEY_H
 

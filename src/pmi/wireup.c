@@ -75,8 +75,9 @@ static struct channel *route(int peer)
         offers_choose(required(&offers, MIN(job.rank, peer)), required(&offers, MAX(job.rank, peer)),
                       job.node_of[peer] == job.node_of[job.rank]);
     if (id == NO_CHANNEL)
-        fatal("no channel reaches rank %d on %s.\nRun minimpi-info as this job, to see what each host offers.",
-              peer, host_of(peer));
+        fatal(
+            "no channel reaches rank %d on %s.\nRun minimpi-info as this job, to see what each host offers.",
+            peer, host_of(peer));
     return opened[id];
 }
 

@@ -10,8 +10,8 @@
 
 #define RESULT_TAG 1
 
-static const char *const compared[] = {"architecture", "library", "version", "build id", "compiler", "libc",
-                                       "kernel", "page size", "CPU", "devices", NULL};
+static const char *const compared[] = {"architecture", "library",   "version", "build id", "compiler", "libc",
+                                       "kernel",       "page size", "CPU",     "devices",  NULL};
 
 void show_nodes(char *const *fingerprints, int count)
 {

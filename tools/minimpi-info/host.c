@@ -42,7 +42,10 @@ static void show_settings(void)
         struct text value = {0};
         setting_format(setting, &value);
         if (!as_json)
-            text_add(&value, "%s", !value.length ? "(unset)" : setting_given(setting->name) ? "" : " (default)");
+            text_add(&value, "%s",
+                     !value.length                  ? "(unset)"
+                     : setting_given(setting->name) ? ""
+                                                    : " (default)");
         show_string(setting->name, value.chars);
         free(value.chars);
     }

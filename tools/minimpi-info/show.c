@@ -34,7 +34,8 @@ static void begin_item(const char *key, bool has_value)
             printf(": ");
         }
     } else if (has_value) {
-        printf("%*s%-*s%s", level->indent, "", key ? VALUE_COLUMN - level->indent : 0, key ? key : "", key ? " " : "");
+        printf("%*s%-*s%s", level->indent, "", key ? VALUE_COLUMN - level->indent : 0, key ? key : "",
+               key ? " " : "");
     } else if (key) {
         printf("%s%*s%s\n", depth == 1 ? "\n" : "", level->indent, "", key);
     } else if (level->has_items) {
