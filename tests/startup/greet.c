@@ -1,0 +1,69 @@
+/* Every rank talks to both its neighbours, and rank 0 says how many there are. An argument adds a step:
+ * "abort", "fork", "maps" (print the loaded libraries) or "launch" (print what the launcher said). */
+#include "check.h"
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void pass_round(void)
+{
+    int left = (rank + size - 1) % size, got = -1;
+    MPI_Sendrecv(&rank, 1, MPI_INT, (rank + 1) % size, 0, &got, 1, MPI_INT, left, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+    CHECK_EQUAL(got, left);
+}
+
+/* One child returns, one aborts, and one outlives the rank's MPI_Finalize. */
+static void fork_children(void)
+{
+    int status, lifeline[2];
+    if (fork() == 0)
+        exit(0);
+    CHECK(wait(&status) > 0 && status == 0);
+    if (fork() == 0) {
+        close(STDERR_FILENO);
+        MPI_Abort(MPI_COMM_WORLD, 9);
+    }
+    CHECK(wait(&status) > 0 && WEXITSTATUS(status) == 9);
+    CHECK(pipe(lifeline) == 0);
+    if (fork() == 0) {
+        close(lifeline[1]);
+        _exit((int)read(lifeline[0], &status, 1));
+    }
+}
+
+static void print_maps(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    CHECK(maps);
+    for (int c; (c = getc(maps)) != EOF;)
+        putchar(c);
+    fclose(maps);
+}
+
+static void print_launch(void)
+{
+    int *appnum, found;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &appnum, &found);
+    printf("rank %d is of program %d\n", rank, found ? *appnum : -1);
+}
+
+int main(int count, char **arguments)
+{
+    const char *step = count > 1 ? arguments[1] : "";
+    test_begin();
+    pass_round();
+    if (strcmp(step, "abort") == 0 && rank == size - 1)
+        MPI_Abort(MPI_COMM_WORLD, 7);
+    if (strcmp(step, "fork") == 0)
+        fork_children();
+    if (strcmp(step, "maps") == 0)
+        print_maps();
+    if (strcmp(step, "launch") == 0)
+        print_launch();
+    pass_round();
+    MPI_Finalize();
+    if (rank == 0)
+        printf("%d ranks\n", size);
+    return 0;
+}

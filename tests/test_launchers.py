@@ -1,0 +1,223 @@
+"""Jobs start under every launcher, or say why not."""
+
+import os
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, require, run, succeed, tool
+from startup import GREET, MPIRUN, assert_greeted, messages, mismatch, private, refusal, together, without
+from startup.server import Job
+
+MPICH_CPI = Path("/usr/share/doc/mpich/examples/cpi.c")
+PEERS = Path(os.environ.get("MINIMPI_PEERS", "/opt/peers"))
+LAUNCHERS = ["mpiexec", "hydra", "hydra-port", "openmpi", "prrte"]
+# Rank 1 alone gets a setting that all must share.
+ODD_ONE = ("sh", "-c", '[ "$PMI_RANK$PMI_ID$PMIX_RANK" = 1 ] && export MINIMPI_RENDEZVOUS=put; exec "$0"')
+ODD_TABLE = ["default", "put"]
+
+
+@pytest.fixture
+def launch(request, mpi):
+    """A launcher's command, without the rank count."""
+    if request.param == "prrte":
+        prterun = shutil.which("prterun", path=f"{PEERS}/openmpi/bin:{os.environ['PATH']}")
+        if not prterun:
+            pytest.skip("cannot run without prterun, which Debian 12 does not package")
+        return (prterun, "--allow-run-as-root", "--map-by", ":oversubscribe", "--bind-to", "none")
+    if request.param == "openmpi":
+        return (tool("mpirun.openmpi"), *MPIRUN, "--mca", "odls_base_sigkill_timeout", "0")
+    if request.param == "hydra-port":
+        return (tool("mpiexec.hydra"), "-pmi-port", "-hosts", "127.0.0.1")
+    return (tool("mpiexec.hydra"),) if request.param == "hydra" else (mpi.mpiexec,)
+
+
+def under(*names):
+    return pytest.mark.parametrize("launch", names, indirect=True)
+
+
+@pytest.fixture(scope="module")
+def greet(mpi):
+    return mpi.compile(GREET)
+
+
+@under(*LAUNCHERS)
+def test_mpich_cpi_runs_unchanged(mpi, launch):
+    require(MPICH_CPI.exists(), "mpich-doc")
+    result = run(*launch, "-n", 4, mpi.compile(str(MPICH_CPI)))
+    assert (result.returncode, messages(result)) == (0, [])
+    assert "pi is approximately 3.14159265442312" in result.stdout
+    assert sorted(re.findall(r"Process (\d) of 4", result.stdout)) == list("0123")
+
+
+@under("hydra", "openmpi", "prrte")
+def test_addresses_cross_the_launcher(launch, greet):
+    assert_greeted(run(*launch, "-n", 3, greet, env={"MINIMPI_CHANNELS": "tcp"}), 3)
+
+
+@under(*LAUNCHERS)
+def test_mismatch_reads_the_same(launch, greet):
+    result = run(*launch, "-n", 3, *ODD_ONE, greet)
+    table, host = mismatch(result), socket.gethostname()
+    assert result.returncode == 1
+    assert table[""] == [f"ranks 0, 2 ({host})", f"rank 1 ({host})"]
+    assert table["MINIMPI_RENDEZVOUS"] == ODD_TABLE
+
+
+@under("mpiexec", "hydra", "openmpi", "prrte")
+def test_abort_gives_its_status(launch, greet):
+    result = run(*launch, "-n", 3, greet, "abort")
+    assert result.returncode == 7
+    assert "MPI_Abort" in result.stderr
+
+
+@under("mpiexec", "hydra", "openmpi")
+def test_programs_are_numbered(launch, greet):
+    output = succeed(*launch, *together((1, greet, "launch"), (2, greet, "launch")))
+    assert sorted(re.findall(r"rank (\d) is of program (\d)", output)) == [("0", "0"), ("1", "1"), ("2", "1")]
+
+
+@under("mpiexec", "hydra", "openmpi")
+def test_fork_is_harmless(launch, greet):
+    assert_greeted(run(*launch, "-n", 2, greet, "fork"), 2)
+
+
+@under("mpiexec", "openmpi")
+def test_deadline_names_the_missing_ranks(launch, greet):
+    job = together((2, greet), (1, "sleep", 100), (1, greet))
+    result = run(*launch, *job, env={"MINIMPI_TIMEOUT": 2})
+    assert result.returncode != 0
+    assert "MPI_Init waited 2 s, and has no word from rank" in result.stderr
+    # A slow machine may have made others late too.
+    assert re.search(r"no word from (rank 2|ranks [01]-[23]|ranks 2-3)", result.stderr)
+
+
+@under("mpiexec", "hydra", "openmpi")
+def test_rank_that_never_starts_mpi_ends_the_job(launch, greet):
+    result = run(*launch, *together((2, greet), (1, "true")), env={"MINIMPI_TIMEOUT": 1})
+    assert result.returncode != 0
+    assert re.search("MPI_Init|without calling", result.stdout + result.stderr)
+
+
+@pytest.mark.parametrize("barrier", [1, 2, 3])
+def test_vanished_pmi1_launcher_ends_every_rank(greet, barrier):
+    job = Job(greet, 3, vanish_at=barrier)
+    assert job.statuses == [1, 1, 1]
+    assert job.stderr.count("lost the launcher (PMI-1)") == 3
+
+
+@under("openmpi")
+def test_vanished_pmix_launcher_ends_the_rank(launch, greet, tmp_path):
+    """Rank 1 never joins, so rank 0 is in the first fence when mpirun dies."""
+    script = f"cd {tmp_path}; {greet} 2> err & echo $! > pid; wait $!; echo $? > status"
+    job = together((1, "sh", "-c", script), (1, "sh", "-c", "while kill -0 $PPID; do sleep 0.1; done"))
+
+    def wait_for(condition):
+        deadline = time.monotonic() + 50
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+
+    def text_of(name):
+        return (tmp_path / name).read_text().strip() if (tmp_path / name).exists() else ""
+
+    with subprocess.Popen([*launch, *map(str, job)], env=os.environ | {"TMPDIR": str(tmp_path)}) as mpirun:
+        try:
+            wait_for(lambda: text_of("pid") and len(os.listdir(f"/proc/{text_of('pid')}/task")) > 1)
+            time.sleep(0.3)
+        finally:
+            mpirun.kill()
+    wait_for(lambda: text_of("status"))
+    assert text_of("status") == "1"
+    assert re.search("lost the launcher|PMIx_Init gave", text_of("err"))
+
+
+@under("openmpi")
+def test_missing_libpmix_is_named(launch, greet):
+    result = run(*launch, "-n", 2, *without("libpmix.so.2"), greet)
+    assert (result.returncode, result.stdout.count("ranks\n")) == (1, 0)
+    assert "libpmix cannot be loaded" in result.stderr
+    assert "Install libpmix" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("env", "words"),
+    [
+        ({"SLURM_STEP_NUM_TASKS": 4}, "srun --mpi=pmix"),
+        ({"OMPI_COMM_WORLD_SIZE": 2}, "Open MPI's mpirun started several tasks"),
+        ({"MV2_COMM_WORLD_SIZE": 2}, "mpirun_rsh"),
+        ({"FLUX_JOB_SIZE": 2}, "Flux"),
+        ({"PMI_SIZE": 2, "PMI_RANK": 0}, "Pass PMI_FD"),
+        ({"PMI_FD": 99, "PMI_SIZE": 2, "PMI_RANK": 0}, "PMI_FD=99 is not an open socket"),
+        ({"PMI_PORT": "nonsense"}, "PMI_PORT is not HOST:PORT"),
+    ],
+)
+def test_never_runs_as_one_of_many_copies(greet, env, words):
+    assert words in refusal(run(greet, env=env))
+    assert_greeted(run(greet, env=env | {"MINIMPI_SINGLETON": 1}), 1)
+
+
+@pytest.mark.parametrize("env", [{}, {"SLURM_NTASKS": 4, "SLURM_PROCID": 0}, {"SLURM_STEP_NUM_TASKS": 1}])
+def test_runs_alone(greet, env):
+    assert_greeted(run(greet, env=env), 1)
+
+
+def test_one_node_needs_no_network_library(mpi, greet):
+    optional = "verbs|rdmacm|pmix|fabric|libnss"
+    assert not re.search(optional, succeed("ldd", greet))
+    maps = succeed(mpi.mpiexec, "-n", 2, greet, "maps")
+    assert "libminimpi" in maps
+    assert not re.search(optional, maps)
+    bare = without("libibverbs.so.1", "librdmacm.so.1", "libpmix.so.2", "libfabric.so.1")
+    result = run(*bare, "unshare", "-n", mpi.mpiexec, "-n", 4, greet)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "4 ranks\n", "")
+
+
+def test_slurm(greet, tmp_path):
+    tool("srun")
+    steps = {"none": ("srun", "--mpi=none", "-n", 2, greet)}
+    for kind in ("pmix", "pmi2"):
+        srun = ("srun", f"--mpi={kind}", "-n", 3)
+        steps[kind] = (*srun, greet)
+        steps[f"{kind}-tcp"] = ("env", "MINIMPI_CHANNELS=tcp", *srun, greet)
+        steps[f"{kind}-odd"] = (*srun, *ODD_ONE, greet)
+    script = "".join(
+        f"({shlex.join(map(str, words))} > {name}.out 2> {name}.err; echo $? > {name}.status) &\n"
+        for name, words in steps.items()
+    )
+    slurm = (*private("nupf"), "--mount-proc", ROOT / "tests/startup/in-slurm", tmp_path)
+    succeed(*slurm, "bash", "-c", script + "wait", cwd=tmp_path)
+
+    def result(name):
+        status, out, err = ((tmp_path / f"{name}.{kind}").read_text() for kind in ("status", "out", "err"))
+        return subprocess.CompletedProcess(name, int(status), out, err)
+
+    for kind in ("pmix", "pmi2"):
+        assert_greeted(result(kind), 3)
+        assert_greeted(result(f"{kind}-tcp"), 3)
+        assert mismatch(result(f"{kind}-odd"))["MINIMPI_RENDEZVOUS"] == ODD_TABLE
+    assert (result("none").returncode, result("none").stdout) == (1, "")
+    assert "Use srun --mpi=pmix or srun --mpi=pmi2." in result("none").stderr
+
+
+@pytest.mark.parametrize("channels", ["shm", "tcp"])
+def test_only_rank_0_asks_more_in_a_larger_job(greet, channels):
+    most = {}
+    for ranks in (16, 256):
+        job = Job(greet, ranks, env={"MINIMPI_CHANNELS": channels})
+        assert_greeted(job, ranks)
+        most[ranks] = max(job.requests[rank] for rank in range(1, ranks))
+        print(f"{ranks} ranks over {channels}: rank 0 {job.requests[0]}, the others at most {most[ranks]}")
+        assert job.requests[0] <= most[ranks] + 3 * ranks
+    assert most[256] == most[16]
+
+
+@pytest.mark.parametrize("value_max", [16, 17, 64])
+def test_short_values_are_enough(greet, value_max):
+    assert_greeted(Job(greet, 3, value_max=value_max), 3)
