@@ -50,7 +50,7 @@ def greet(mpi):
 @under(*LAUNCHERS)
 def test_mpich_cpi_runs_unchanged(mpi, launch):
     require(MPICH_CPI.exists(), "mpich-doc")
-    result = run(*launch, "-n", 4, mpi.compile(str(MPICH_CPI)))
+    result = run(*launch, "-n", 4, mpi.compile(str(MPICH_CPI), "-Wall"))  # the flag keeps its name apart from ours
     assert (result.returncode, messages(result)) == (0, [])
     assert "pi is approximately 3.14159265442312" in result.stdout
     assert sorted(re.findall(r"Process (\d) of 4", result.stdout)) == list("0123")
@@ -78,8 +78,9 @@ def test_abort_gives_its_status(launch, greet):
 
 
 @under("mpiexec", "hydra", "openmpi")
-def test_programs_are_numbered(launch, greet):
-    output = succeed(*launch, *together((1, greet, "launch"), (2, greet, "launch")))
+def test_programs_are_numbered(mpi, launch):
+    program = mpi.compile("tests/startup/appnum.c")
+    output = succeed(*launch, *together((1, program), (2, program)))
     assert sorted(re.findall(r"rank (\d) is of program (\d)", output)) == [("0", "0"), ("1", "1"), ("2", "1")]
 
 

@@ -1,5 +1,5 @@
 /* Every rank talks to both its neighbours, and rank 0 says how many there are. An argument adds a step:
- * "abort", "fork", "maps" (print the loaded libraries) or "launch" (print what the launcher said). */
+ * "abort", "fork" or "maps" (print the loaded libraries). */
 #include "check.h"
 #include <string.h>
 #include <sys/wait.h>
@@ -41,13 +41,6 @@ static void print_maps(void)
     fclose(maps);
 }
 
-static void print_launch(void)
-{
-    int *appnum, found;
-    MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_APPNUM, &appnum, &found);
-    printf("rank %d is of program %d\n", rank, found ? *appnum : -1);
-}
-
 int main(int count, char **arguments)
 {
     const char *step = count > 1 ? arguments[1] : "";
@@ -59,8 +52,6 @@ int main(int count, char **arguments)
         fork_children();
     if (strcmp(step, "maps") == 0)
         print_maps();
-    if (strcmp(step, "launch") == 0)
-        print_launch();
     pass_round();
     MPI_Finalize();
     if (rank == 0)
