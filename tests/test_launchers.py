@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, require, run, succeed, tool
-from startup import GREET, MPIRUN, assert_greeted, messages, mismatch, private, refusal, together, without
+from startup import GREET, MPIRUN, assert_greeted, messages, mismatch, refusal, together, without
 from startup.server import Job
 
 MPICH_CPI = Path("/usr/share/doc/mpich/examples/cpi.c")
@@ -182,6 +182,7 @@ def test_one_node_needs_no_network_library(mpi, greet):
 
 def test_slurm(greet, tmp_path):
     tool("srun")
+    require(run("unshare", "-n", "true").returncode == 0, "root, which Slurm's daemons need")
     steps = {"none": ("srun", "--mpi=none", "-n", 2, greet)}
     for kind in ("pmix", "pmi2"):
         srun = ("srun", f"--mpi={kind}", "-n", 3)
@@ -192,7 +193,7 @@ def test_slurm(greet, tmp_path):
         f"({shlex.join(map(str, words))} > {name}.out 2> {name}.err; echo $? > {name}.status) &\n"
         for name, words in steps.items()
     )
-    slurm = (*private("nupf"), "--mount-proc", ROOT / "tests/startup/in-slurm", tmp_path)
+    slurm = ("unshare", "-nupf", "--kill-child", "--mount-proc", ROOT / "tests/startup/in-slurm", tmp_path)
     succeed(*slurm, "bash", "-c", script + "wait", cwd=tmp_path)
 
     def result(name):

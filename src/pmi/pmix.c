@@ -87,10 +87,11 @@ static bool pmix_fence(int64_t deadline)
 }
 
 /* The caller frees the value. A key that nobody put could block for ever, so only what a fence has collected
- * is read, or else the launcher gets one second. */
+ * is read, or else the launcher gets one second. PMIX_OPTIONAL would not do: a newer server may keep what it
+ * collected instead of passing it to an older client. */
 static pmix_value_t *fetch(pmix_rank_t rank, const char *key, pmix_data_type_t type)
 {
-    static const pmix_info_t collected = {.key = PMIX_OPTIONAL,
+    static const pmix_info_t collected = {.key = PMIX_IMMEDIATE,
                                           .value = {.type = PMIX_BOOL, .data.flag = true}};
     static const pmix_info_t briefly = {.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = 1}};
     pmix_proc_t owner = self;
