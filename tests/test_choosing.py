@@ -4,9 +4,8 @@ import json
 import re
 import shlex
 
-import pytest
-
 import lab
+import pytest
 from harness import run, succeed
 from startup import (
     GREET,
@@ -137,7 +136,9 @@ def guests(mpi, greet, info):
             "check": lab.across(info, "--json", ranks=3),
             "other build": covering(library, patched, lab.across(greet)),
             "fallback": covering(verbs, "/dev/null", lab.across(greet, ranks=4)),
-            "forbidden": covering(verbs, "/dev/null", lab.across(greet, env={"MINIMPI_CHANNELS": "shm,rdma"})),
+            "forbidden": covering(
+                verbs, "/dev/null", lab.across(greet, env={"MINIMPI_CHANNELS": "shm,rdma"})
+            ),
             "no library": covering(verbs, "/dev/null", f"lab-rsh node2 {alone}"),
             "memlock": f"ulimit -l 16; {lab.UNPRIVILEGED} {alone}",
             "port down": f"ip link set eth0 down; {alone}; ip link set eth0 up",
@@ -180,7 +181,12 @@ def test_cluster_without_rdma_is_quiet(guests):
 
 @pytest.mark.parametrize(
     ("trouble", "words"),
-    [("no library", "libibverbs"), ("memlock", "ulimit -l"), ("port down", "down"), ("no device", "no RDMA device")],
+    [
+        ("no library", "libibverbs"),
+        ("memlock", "ulimit -l"),
+        ("port down", "down"),
+        ("no device", "no RDMA device"),
+    ],
 )
 def test_info_says_why_rdma_is_unusable(guests, trouble, words):
     rdma = json.loads(guests[trouble].stdout)["channels"]["rdma"]

@@ -4,7 +4,6 @@ import re
 import shutil
 
 import pytest
-
 from harness import SUITE, assert_ok, run
 from startup import (
     GREET,
@@ -37,7 +36,11 @@ def foreign(architecture, source=GREET):
     ("architecture", "expected", "same"),
     [
         ("i686", {"pointer size": ["8", "4"], "double size": ["8", "8, aligned to 4"]}, "byte order"),
-        ("s390x", {"byte order": ["little-endian", "big-endian"], "char": ["signed", "unsigned"]}, "long size"),
+        (
+            "s390x",
+            {"byte order": ["little-endian", "big-endian"], "char": ["signed", "unsigned"]},
+            "long size",
+        ),
         ("aarch64", {"long double format": ["x87 extended", "binary128"]}, "long double size"),
     ],
 )

@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 import pytest
-
 from harness import ROOT, require, run, succeed, tool
 from startup import GREET, MPIRUN, assert_greeted, messages, mismatch, refusal, together, without
 from startup.server import Job
@@ -50,7 +49,9 @@ def greet(mpi):
 @under(*LAUNCHERS)
 def test_mpich_cpi_runs_unchanged(mpi, launch):
     require(MPICH_CPI.exists(), "mpich-doc")
-    result = run(*launch, "-n", 4, mpi.compile(str(MPICH_CPI), "-Wall"))  # the flag keeps its name apart from ours
+    result = run(
+        *launch, "-n", 4, mpi.compile(str(MPICH_CPI), "-Wall")
+    )  # the flag keeps its name apart from ours
     assert (result.returncode, messages(result)) == (0, [])
     assert "pi is approximately 3.14159265442312" in result.stdout
     assert sorted(re.findall(r"Process (\d) of 4", result.stdout)) == list("0123")
@@ -103,7 +104,7 @@ def test_deadline_names_the_missing_ranks(launch, greet):
 def test_rank_that_never_starts_mpi_ends_the_job(launch, greet):
     result = run(*launch, *together((2, greet), (1, "true")), env={"MINIMPI_TIMEOUT": 1})
     assert result.returncode != 0
-    assert re.search("MPI_Init|without calling", result.stdout + result.stderr)
+    assert re.search('MPI_Init|did not call "init"', result.stdout + result.stderr)
 
 
 @pytest.mark.parametrize("barrier", [1, 2, 3])

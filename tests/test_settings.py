@@ -1,7 +1,6 @@
 """A wrong setting is named once for the job, and the reference is current."""
 
 import pytest
-
 from harness import ROOT, run, succeed
 from startup import GREET, assert_greeted, messages, refusal, together
 
