@@ -58,13 +58,17 @@ def cross(architecture):
     return harness.variant(architecture, f"--cross-file={description}"), runner
 
 
+def not_source(folder, names):
+    return [name for name in names if Path(folder) == ROOT and name.startswith(("build", "."))]
+
+
 @functools.cache
 def bare_builds():
-    """Builds a copy of the source with clang, with the verbs, PMIx and libfabric headers out of sight; and then
-    again with one more field in a packet. Returns the two folders that hold libminimpi."""
+    """Builds a copy of the source with clang, with the verbs, PMIx and libfabric headers out of sight; and
+    then again with one more field in a packet. Returns the two folders that hold libminimpi."""
     source = BUILD / "variants/bare"
     shutil.rmtree(source, ignore_errors=True)
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build*", ".git"))
+    shutil.copytree(ROOT, source, ignore=not_source)
     hidden = [folder for folder in ("/usr/include/infiniband", "/usr/include/rdma") if Path(folder).exists()]
     mounts = "".join(f"mount -t tmpfs none {folder} && " for folder in hidden)
     blind = (*private("m"), "sh", "-c", mounts + 'exec "$@"', "sh")

@@ -17,8 +17,8 @@ ANSWERS = {
 
 
 class Job:
-    """`edit(rank, key, value)` gives the value to store, or None; values are as they cross the wire. The server
-    closes every connection when all ranks are in barrier number `vanish_at`."""
+    """`edit(rank, key, value)` gives the value to store, or None; values are as they cross the wire. The
+    server closes every connection when all ranks are in barrier number `vanish_at`."""
 
     def __init__(self, program, ranks, edit=None, vanish_at=None, value_max=1024, env=None):
         self.edit, self.vanish_at, self.value_max = edit, vanish_at, value_max
