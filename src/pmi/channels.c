@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#pragma weak tcp_channel
-
 const struct channel_kind channel_kinds[MAX_CHANNELS] = {
     [SHM] = {"shm", &shm_channel},
 #ifdef HAVE_RDMA

@@ -7,15 +7,17 @@
 
 #define TITLE "go\n"
 
-/* A rank that does not allow shm is a node by itself. */
+/* A rank that does not allow shm is a node by itself. Page sizes, which shape shared memory, can differ on one
+ * kernel only under an emulator. */
 static int *find_nodes(char *const *fingerprints, int count, int *node_count)
 {
     char **places = allocate(count, sizeof *places);
     for (int rank = 0; rank < count; rank++) {
         const char *fingerprint = fingerprints[rank];
         struct text place = {0};
-        text_add(&place, "\nplace=%s %s %d", record_get(fingerprint, "boot").chars,
-                 record_get(fingerprint, "node").chars, record_find(fingerprint, "shm") ? -1 : rank);
+        text_add(&place, "\nplace=%s %s %s %d", record_get(fingerprint, "boot").chars,
+                 record_get(fingerprint, "node").chars, record_get(fingerprint, "page size").chars,
+                 record_find(fingerprint, "shm") ? -1 : rank);
         places[rank] = place.chars;
     }
     int *node_of = ranks_group(places, count, (const char *[]){"place", NULL}, node_count);
