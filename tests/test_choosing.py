@@ -6,9 +6,11 @@ import shlex
 
 import lab
 import pytest
-from harness import run, succeed
+from harness import run, succeed, tool
+from hosts import joined
 from startup import (
     GREET,
+    MPIRUN,
     assert_greeted,
     bare_builds,
     cross,
@@ -37,7 +39,7 @@ def allowing(channels):
 
 
 def without_descriptions(text):
-    return re.sub(r" \[.*?\]", "", text)
+    return re.sub(", through .*", "", text)
 
 
 def test_map_is_printed_once(mpi, greet):
@@ -68,6 +70,19 @@ def test_pair_without_a_channel_stops_in_init(mpi, greet):
     message = refusal(run(mpi.mpiexec, *job))
     assert re.match(r"minimpi: rank 2 \(.*\) and rank 4 \(.*\) have no channel in common", message)
     assert "shm is not in MINIMPI_CHANNELS of rank 4" in message
+
+
+def test_hosts_without_rdma_use_tcp_quietly(mpi, greet):
+    with joined("koa", "ipe") as cluster:
+        result = cluster.run(mpi, greet, koa=2, ipe=2)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "4 ranks\n", "")
+
+
+def test_failed_shm_falls_back_to_the_network(mpi, greet):
+    """A limit on file size keeps the node's first rank from making the shared memory."""
+    result = run("sh", "-c", 'trap "" XFSZ; ulimit -f 1; exec "$@"', "sh", mpi.mpiexec, "-n", 3, greet)
+    assert (result.returncode, result.stdout) == (0, "3 ranks\n")
+    assert re.fullmatch(r"minimpi: shm is unavailable on .*, so tcp is used instead\..*\n", result.stderr)
 
 
 def test_build_without_headers_says_what_it_lacks(mpi, greet):
@@ -130,10 +145,12 @@ def guests(mpi, greet, info):
         mount = shlex.join(["mount", "--bind", str(cover), str(path)])
         return f"lab-rsh node2 {shlex.quote(mount)}; {script}; s=$?; lab-rsh node2 umount {path}; exit $s"
 
+    mpirun = (tool("mpirun.openmpi"), *MPIRUN, "--mca", "plm_rsh_agent", "/run/lab/lab-rsh", "-H", "node1,node2")
     alone = lab.command(info, "--json")
     return lab.run(
         {
             "check": lab.across(info, "--json", ranks=3),
+            "pmix": lab.command(*mpirun, "-n", 2, info, "--json"),
             "other build": covering(library, patched, lab.across(greet)),
             "fallback": covering(verbs, "/dev/null", lab.across(greet, ranks=4)),
             "forbidden": covering(
@@ -155,6 +172,10 @@ def test_cluster_check_between_guests(guests):
         ("node1", "node1", "shm", True),
         ("node1", "node2", "rdma", True),
     ]
+
+
+def test_pmix_between_guests(guests):
+    assert [link["channel"] for link in json.loads(guests["pmix"].stdout)["links"]] == ["rdma"]
 
 
 def test_same_path_holds_different_builds(guests):

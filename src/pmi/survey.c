@@ -155,10 +155,10 @@ bool survey_check(const struct survey *survey, struct text *message)
     return connected;
 }
 
-static void add_channel(const struct survey *survey, int rank, enum channel_id id, struct text *map)
+static void add_device(const struct survey *survey, int rank, enum channel_id id, struct text *map)
 {
-    text_add(map, "\n    %s [%s]", channel_kinds[id].name,
-             offer_detail(survey->offers[rank], id, "description").chars);
+    if (id != SHM)
+        text_add(map, ", through %s", offer_detail(survey->offers[rank], id, "description").chars);
 }
 
 void survey_add_map(const struct survey *survey, struct text *map)
@@ -177,8 +177,8 @@ void survey_add_map(const struct survey *survey, struct text *map)
         ranks_add(map, survey->fingerprints, members, count);
         enum channel_id inside = count > 1 ? survey_choice(survey, leader, members[1]) : NO_CHANNEL;
         if (inside != NO_CHANNEL) {
-            add_channel(survey, leader, inside, map);
-            text_add(map, " within the node");
+            text_add(map, "\n    %s within the node", channel_kinds[inside].name);
+            add_device(survey, leader, inside, map);
         }
         /* A node's leader comes before its other ranks, which take its choice. */
         for (int rank = 0; rank < job->size; rank++) {
@@ -189,9 +189,9 @@ void survey_add_map(const struct survey *survey, struct text *map)
         }
         for (enum channel_id id = 0; id < MAX_CHANNELS; id++) {
             if ((count = ranks_in(choice_of, job->size, id, members))) {
-                add_channel(survey, leader, id, map);
-                text_add(map, " to ");
+                text_add(map, "\n    %s to ", channel_kinds[id].name);
                 ranks_add(map, survey->fingerprints, members, count);
+                add_device(survey, leader, id, map);
             }
         }
     }

@@ -46,7 +46,9 @@ def cross(architecture):
     family, emulator = MACHINES[architecture]
     triplet = f"{architecture}-linux-gnu"
     compiler = [*filter(None, [shutil.which("ccache")]), tool(f"{triplet}-gcc")]
-    runner = (tool(f"qemu-{emulator}-static"), "-L", f"/usr/{triplet}")
+    # Without the path, the i686 loader may take the host's 32-bit libc, with which it hangs.
+    libraries = f"LD_LIBRARY_PATH=/usr/{triplet}/lib"
+    runner = (tool(f"qemu-{emulator}-static"), "-L", f"/usr/{triplet}", "-E", libraries)
     description = BUILD / "variants" / f"{architecture}.ini"
     if not description.exists():
         description.parent.mkdir(parents=True, exist_ok=True)

@@ -23,7 +23,8 @@ class Job:
     def __init__(self, program, ranks, edit=None, vanish_at=None, value_max=1024, env=None):
         self.edit, self.vanish_at, self.value_max = edit, vanish_at, value_max
         self.store, self.waiting, self.barriers = {}, [], 0
-        self.requests, self.processes, self.links = Counter(), [], []
+        self.processes, self.links = [], []
+        self.requests, self.look_ups = Counter(), Counter()  # the latter: for addresses, after MPI_Init
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
             try:
                 for rank in range(ranks):
@@ -71,8 +72,9 @@ class Job:
     def answer(self, rank, line):
         assert line.index("\n") == len(line) - 1, "Slurm needs one whole request in each read"
         request = dict(word.split("=") for word in line.split())
-        self.requests[rank] += 1
         command, recipients = request["cmd"], [rank]
+        looks_up_peer = command == "get" and "offer" in request["key"] and self.barriers >= 4
+        (self.look_ups if looks_up_peer else self.requests)[rank] += 1
         if command == "put":
             key, value = request["key"], request["value"]
             assert key not in self.store
