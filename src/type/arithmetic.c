@@ -5,6 +5,10 @@
 /* A fused multiply-add would round differently from one machine to the next. GCC fuses none in ISO C. */
 #ifdef __clang__
 #pragma STDC FP_CONTRACT OFF
+#pragma clang diagnostic ignored "-Wpass-failed"
+#define INDEPENDENT_ITERATIONS _Pragma("clang loop vectorize(assume_safety)")
+#else
+#define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
 #endif
 
 struct operands {
@@ -17,32 +21,23 @@ enum { VECTOR_SIZE = 32 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 
-/* Stores `result`, an expression in `a` and `b`, for the values from `first` on. */
-#define SCALAR_LOOP_FROM(first, T, result)                                                                   \
-    for (size_t i = first; i < in.count; i++) {                                                              \
+/* Stores `result`, an expression in `a` and `b`, for the values from `first` to before `end`. */
+#define LOOP_OVER(first, end, T, result)                                                                     \
+    for (size_t i = first; i < (end); i++) {                                                                 \
         typedef T unaligned __attribute__((aligned(1), may_alias));                                          \
         T a = ((const unaligned *)in.left)[i], b = ((const unaligned *)in.right)[i];                         \
         ((unaligned *)in.out)[i] = (T)(result);                                                              \
     }
 
-#define SCALAR_LOOP(T, result) SCALAR_LOOP_FROM(0, T, result)
+#define SCALAR_LOOP(T, result) LOOP_OVER(0, in.count, T, result)
 
-/* The inner loop has a fixed length and stores nothing until it has read everything, so compilers turn it
- * into vector instructions at -O2 without a test for overlap. */
+/* At -O2, GCC vectorises a loop only if it needs neither a test for overlap nor a remainder. */
 #define VECTOR_LOOP(T, result)                                                                               \
     {                                                                                                        \
-        typedef T lane __attribute__((aligned(1), may_alias));                                               \
-        enum { LANES = VECTOR_SIZE / sizeof(T) };                                                            \
-        size_t done = 0;                                                                                     \
-        for (; done + LANES <= in.count; done += LANES) {                                                    \
-            T results[LANES];                                                                                \
-            for (size_t i = 0; i < LANES; i++) {                                                             \
-                T a = ((const lane *)in.left)[done + i], b = ((const lane *)in.right)[done + i];             \
-                results[i] = (T)(result);                                                                    \
-            }                                                                                                \
-            memcpy(in.out + done * sizeof(T), results, sizeof results);                                      \
-        }                                                                                                    \
-        SCALAR_LOOP_FROM(done, T, result)                                                                    \
+        size_t whole = in.count & -(VECTOR_SIZE / sizeof(T));                                                \
+        INDEPENDENT_ITERATIONS                                                                               \
+        LOOP_OVER(0, whole, T, result)                                                                       \
+        LOOP_OVER(whole, in.count, T, result)                                                                \
     }
 
 #define ORDER(LOOP, T)                                                                                       \

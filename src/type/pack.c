@@ -183,6 +183,7 @@ static void move_part_of_repeat(enum direction direction, const struct piece *pi
                                 struct window window)
 {
     size_t unit = (size_t)piece->size;
+    assert(unit > 0);
     if (window.skip >= unit) {
         memory.at += window.skip / unit * memory.stride;
         window.skip %= unit;

@@ -80,6 +80,9 @@ static int move(enum direction direction, struct format format, const void *base
     int64_t size;
     TRY(resolve_type(format.comm, datatype, &type));
     TRY(resolve_buffer(format.comm, base, count, datatype, &values));
+    /* Natively packed bytes may be sent to any rank of the communicator. */
+    if (!format.external32 && core_job()->mixed_arch)
+        TRY(check_long_double(format.comm, datatype, MPI_ANY_SOURCE));
     TRY(measure(format, count, type, &size));
     TRY(advance(format.comm, packed, size, &next));
     if (!format.external32) {
