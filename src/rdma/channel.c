@@ -1,0 +1,295 @@
+/* The RDMA channel as the core sees it: opening, peers, polling and sleeping. */
+#include "rdma/cache.h"
+#include "rdma/connection.h"
+#include "rdma/ring.h"
+#include "rdma/service.h"
+#include "util/memory.h"
+#include "util/text.h"
+#include <errno.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define EAGER_LIMIT (32 * KIB)
+#define UNCACHED_DIRECT_FROM (256 * KIB) /* below this, two copies cost less than two registrations */
+#define MOST_TRANSFER (2 * MIB)
+#define MOST_BURST 8
+#define COMPLETIONS_A_POLL 16
+#define GREETING_ROOM 64
+
+struct rdma rdma;
+
+static const char *const counter_names[RDMA_COUNTERS] = {
+    [COUNT_PACKETS] = "packets",
+    [COUNT_WORK_REQUESTS] = "work requests",
+    [COUNT_SIGNALLED] = "signalled",
+    [COUNT_RING_FRAMES] = "ring frames",
+    [COUNT_EMPTY_FRAMES] = "empty frames",
+    [COUNT_RINGS_OFFERED] = "rings offered",
+    [COUNT_READS] = "reads",
+    [COUNT_WRITES] = "writes",
+    [COUNT_STRIPED] = "striped transfers",
+    [COUNT_REGISTRATIONS] = "registrations",
+    [COUNT_CACHE_HITS] = "cache hits",
+    [COUNT_CACHE_INVALIDATIONS] = "cache invalidations",
+    [COUNT_REGISTRATIONS_REFUSED] = "registrations refused",
+    [COUNT_STALLS_CONNECTING] = "stalls for a connection",
+    [COUNT_STALLS_CREDIT] = "stalls for a credit",
+    [COUNT_STALLS_BUFFER] = "stalls for a buffer",
+    [COUNT_STALLS_QUEUE] = "stalls for a queue slot",
+    [COUNT_CONNECTIONS_CM] = "connections by cm",
+    [COUNT_CONNECTIONS_DIRECT] = "direct connections",
+    [COUNT_PINNED_BYTES] = "pinned bytes",
+};
+
+static size_t address_size(int rail_count)
+{
+    return offsetof(struct rdma_address, endpoints) + rail_count * sizeof(struct endpoint);
+}
+
+static bool read_address(const struct address *published, struct rdma_address *address)
+{
+    *address = (struct rdma_address){0};
+    memcpy(address, published->bytes, MIN(published->size, sizeof *address));
+    return address->rail_count > 0 && address->rail_count <= MAX_RAILS &&
+           published->size == address_size(address->rail_count);
+}
+
+static bool compatible(const struct address *first, const struct address *second)
+{
+    struct rdma_address a, b;
+    return read_address(first, &a) && read_address(second, &b) && endpoints_match(a.endpoints, b.endpoints);
+}
+
+/* With little memory to lock, several transfers must still fit at once. */
+static size_t max_transfer(void)
+{
+    size_t most = MIN(MAX(rdma.plan.user_bytes / 4, 16 * KIB), MOST_TRANSFER);
+    for (int i = 0; i < rdma.rail_count; i++)
+        most = MIN(most, rdma.rails[i].port.max_message);
+    return most;
+}
+
+struct peer *peer_of(int rank)
+{
+    if (rdma.peers[rank])
+        return rdma.peers[rank];
+    struct peer *peer = rdma.peers[rank] = allocate(1, sizeof *peer);
+    struct address published;
+    if (!rdma.job->address_of(rank, &rdma.channel, &published) || !read_address(&published, &peer->address))
+        fatal(
+            "rdma: rank %d on %s has published no usable address.\nLook in that rank's output for an earlier error.",
+            rank, rdma.job->host_of(rank));
+    const struct rdma_address *theirs = &peer->address;
+    peer->rank = rank;
+    peer->capacity = MIN(rdma.plan.frame_size, theirs->frame_size) - sizeof(struct trailer);
+    peer->burst_limit = MIN(MOST_BURST, theirs->window / 2);
+    list_init(&peer->waiting);
+    peer->link = (struct link){
+        .max_packet = peer->capacity - sizeof(packet_prefix),
+        .eager_limit = EAGER_LIMIT,
+        .can_get = rdma.rails[0].port.endpoint.read_depth && theirs->endpoints[0].read_depth,
+        .can_put = true,
+        .direct_from = cache_watches() ? EAGER_LIMIT : UNCACHED_DIRECT_FROM,
+        .coop_from = SIZE_MAX, /* the adapter does the work, from whichever end */
+        .max_transfer = MIN(max_transfer(), theirs->max_transfer),
+    };
+    return peer;
+}
+
+void peer_connected(struct peer *peer, struct connection *connection)
+{
+    peer->connections[0] = connection;
+    peer->connected = true;
+    peer->credits = peer->address.window;
+    tally(connection->id ? COUNT_CONNECTIONS_CM : COUNT_CONNECTIONS_DIRECT);
+    rdma.counters[COUNT_PINNED_BYTES].value += connection->receives.size;
+}
+
+static const struct link *connect_peer(struct channel *channel, int rank)
+{
+    (void)channel;
+    return &peer_of(rank)->link;
+}
+
+COLD static _Noreturn void completion_queue_failed(const struct rail *rail)
+{
+    struct reason why;
+    because(&why, CHECK_THE_DEVICE, "its completion queue has failed");
+    connection_fatal(rail, -1, &why);
+}
+
+static int poll_rail(struct rail *rail)
+{
+    struct ibv_wc completions[COMPLETIONS_A_POLL];
+    int count = ibv_poll_cq(rail->cq, COMPLETIONS_A_POLL, completions);
+    if (unlikely(count < 0))
+        completion_queue_failed(rail);
+    for (int i = 0; i < count; i++)
+        (is_send_id(completions[i].wr_id) ? queue_completed : receive_completed)(&completions[i]);
+    return count;
+}
+
+static bool expects_completions(const struct rail *rail)
+{
+    return rail->index == 0 || rail->completion_room < rail->completion_limit;
+}
+
+static bool poll_channel(struct channel *channel)
+{
+    (void)channel;
+    rdma.polls++;
+    bool happened = rings_poll();
+    int completions = poll_rail(&rdma.rails[0]);
+    /* Completions first: one may name the cause of a failure, or be the greeting that seems overdue. */
+    if (unlikely(atomic_load_explicit(&rdma.attention, memory_order_relaxed)) &&
+        completions < COMPLETIONS_A_POLL) {
+        rdma.attention = false;
+        connections_check();
+        cache_refresh();
+        happened = true;
+    }
+    for (int i = 1; i < rdma.rail_count; i++)
+        if (expects_completions(&rdma.rails[i]))
+            completions += poll_rail(&rdma.rails[i]);
+    if (!list_empty(&rdma.waiting))
+        happened |= send_waiting();
+    return happened || completions > 0;
+}
+
+static bool arm(struct channel *channel, struct alarm *alarm)
+{
+    (void)channel;
+    alarm->fd = rdma.sleep_fd;
+    int64_t nap_ends = rings_before_sleep();
+    alarm->deadline = MIN(alarm->deadline, nap_ends);
+    for (struct rail *rail = rdma.rails; rail < rdma.rails + rdma.rail_count; rail++)
+        if (!events_rearm(rail->events, rail->cq))
+            completion_queue_failed(rail);
+    eventfd_read(rdma.wake_fd, &(eventfd_t){0});
+    return !rdma.attention;
+}
+
+static bool wake_on(int fd)
+{
+    return fd >= 0 &&
+           epoll_ctl(rdma.sleep_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN}) == 0;
+}
+
+static bool prepare_sleep(struct reason *why)
+{
+    bool done = (rdma.sleep_fd = epoll_create1(EPOLL_CLOEXEC)) >= 0 && wake_on(rdma.wake_fd);
+    for (int i = 0; done && i < rdma.rail_count; i++)
+        done = wake_on(rdma.rails[i].events->fd);
+    return done || because(why, "Raise ulimit -n.", "cannot create an epoll descriptor: %s", strerror(errno));
+}
+
+static bool prepare_buffers(struct reason *why)
+{
+    const struct plan *plan = &rdma.plan;
+    struct rail *rail = &rdma.rails[0];
+    int receives = plan->shared_receives ? plan->receives : 0;
+    if (!pinned_allocate(&rdma.buffers, rail->pd, GREETING_ROOM + (plan->sends + receives) * plan->frame_size,
+                         IBV_ACCESS_LOCAL_WRITE) ||
+        !pinned_allocate(&rdma.mailbox, rail->pd,
+                         sizeof(struct mailbox) + plan->rings * RING_SLOTS * sizeof(struct slot),
+                         IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE))
+        return because_of_errno(why, "register buffers", rail->port.name);
+    rdma.counters[COUNT_PINNED_BYTES].value = rdma.buffers.size + rdma.mailbox.size;
+
+    *(struct trailer *)rdma.buffers.bytes =
+        (struct trailer){.rank = rdma.job->rank,
+                         .news = {.size = sizeof(struct trailer), .signals = SIGNAL_GREETING | SIGNAL_FREE}};
+    char *frames = rdma.buffers.bytes + GREETING_ROOM;
+    send_open(frames);
+    rings_open();
+    for (int i = 0; i < receives; i++)
+        if (!receive_post(NULL, &rdma.buffers, frames + (plan->sends + i) * plan->frame_size))
+            return because_of_errno(why, "post a receive", rail->port.name);
+    return true;
+}
+
+static void publish(struct address *mine)
+{
+    struct rdma_address address = {
+        .mailbox = (uintptr_t)rdma.mailbox.bytes,
+        .mailbox_key = rdma.mailbox.mr->rkey,
+        .frame_size = rdma.plan.frame_size,
+        .max_transfer = max_transfer(),
+        .window = rdma.plan.window,
+        .rail_count = rdma.rail_count,
+    };
+    struct text names = {0};
+    for (int i = 0; i < rdma.rail_count; i++) {
+        address.endpoints[i] = rdma.rails[i].port.endpoint;
+        text_add(&names, "%s%s", i ? ", " : "", rdma.rails[i].port.name);
+    }
+    mine->size = address_size(rdma.rail_count);
+    memcpy(mine->bytes, &address, mine->size);
+    snprintf(rdma.channel.description, sizeof rdma.channel.description, "%s (%s)", names.chars,
+             fabric_name(address.endpoints[0].fabric));
+    free(names.chars);
+}
+
+static void close_channel(struct channel *channel)
+{
+    (void)channel;
+    service_stop();
+    connections_close();
+    cache_close();
+    send_close();
+    pinned_free(&rdma.mailbox);
+    pinned_free(&rdma.buffers);
+    rails_close();
+    for (int rank = 0; rank < rdma.job->size; rank++)
+        free(rdma.peers[rank]);
+    free(rdma.peers);
+    if (rdma.sleep_fd >= 0)
+        close(rdma.sleep_fd);
+    if (rdma.wake_fd >= 0)
+        close(rdma.wake_fd);
+}
+
+static struct channel *open_channel(const struct job *job, struct address *mine, struct reason *why)
+{
+    if (!verbs_load(why))
+        return NULL;
+    rdma = (struct rdma){
+        .channel = {.ops = &rdma_channel, .counters = rdma.counters, .counter_count = RDMA_COUNTERS},
+        .job = job,
+        .peers = allocate(job->size, sizeof *rdma.peers),
+        .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        .sleep_fd = -1,
+    };
+    for (int i = 0; i < RDMA_COUNTERS; i++)
+        rdma.counters[i].name = counter_names[i];
+    list_init(&rdma.waiting);
+    connections_open();
+    cache_open();
+    if (!rails_open(why) || !prepare_buffers(why) || !prepare_sleep(why) || !service_start(why)) {
+        close_channel(&rdma.channel);
+        return NULL;
+    }
+    publish(mine);
+    return &rdma.channel;
+}
+
+const struct channel_ops rdma_channel = {
+    .name = "rdma",
+    .wire_version = RDMA_WIRE_VERSION,
+    .open = open_channel,
+    .connect = connect_peer,
+    .reserve = send_reserve,
+    .commit = send_commit,
+    .poll = poll_channel,
+    .arm = arm,
+    .close = close_channel,
+    .compatible = compatible,
+    .expose = rdma_expose,
+    .unexpose = rdma_unexpose,
+    .get = rdma_get,
+    .put = rdma_put,
+    .own = cache_own,
+    .disown = cache_disown,
+};

@@ -1,0 +1,410 @@
+/* The life of a connection, whichever way its hellos travel.
+ *
+ *     ASKING      --- hello: token, ranks, attempt -->   ACCEPTED
+ *     READY       <-- hello ---------------------------
+ *                 --- greeting: an empty frame ------->  READY
+ *
+ * The greeting shows that the asking side can receive, and iWARP wants that side to send first. When two
+ * requests cross, the lower rank's wins. */
+#include "rdma/connection.h"
+
+#include "rdma/service.h"
+#include "util/memory.h"
+#include "util/settings.h"
+#include <errno.h>
+#include <string.h>
+
+#define FIRST_PAUSE (20 * MILLISECOND)
+#define LONGEST_PAUSE (SECOND / 2)
+#define LAUNCHER_HEAD_START SECOND /* it knows better why a rank has ended */
+
+pthread_mutex_t connection_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static struct connection **by_rank;
+static struct list timed, failed; /* of connections, by `pending` */
+static struct {
+    struct rail *rail;
+    struct reason why;
+} broken;
+
+static bool carries_frames(const struct connection *connection)
+{
+    return connection->queue.rail->index == 0;
+}
+
+static bool share_cm(const struct endpoint *a, const struct endpoint *b)
+{
+    return a->listener.any.sa_family && a->listener.any.sa_family == b->listener.any.sa_family;
+}
+
+bool endpoints_match(const struct endpoint *a, const struct endpoint *b)
+{
+    return a->fabric == b->fabric && (share_cm(a, b) || (a->datagram_qp && b->datagram_qp));
+}
+
+static struct connection *find_or_add(struct rail *rail, int rank, bool incoming)
+{
+    struct connection **link = &by_rank[rank];
+    while (*link && ((*link)->queue.rail != rail || (*link)->incoming != incoming))
+        link = &(*link)->next;
+    if (!*link) {
+        struct connection *connection = *link = allocate(1, sizeof *connection);
+        queue_init(&connection->queue, rail, rank);
+        list_init(&connection->pending);
+        connection->incoming = incoming;
+        connection->pause = FIRST_PAUSE;
+    }
+    return *link;
+}
+
+static struct connection *find_by_qp(const struct rail *rail, uint32_t qp_number)
+{
+    for (int rank = 0; rank < rdma.job->size; rank++)
+        for (struct connection *connection = by_rank[rank]; connection; connection = connection->next)
+            if (connection->queue.rail->context == rail->context && connection->queue.qp &&
+                connection->queue.qp->qp_num == qp_number)
+                return connection;
+    return NULL;
+}
+
+static void drop_attempt(struct connection *connection)
+{
+    if (connection->id) {
+        if (connection->queue.qp)
+            rdmacm.destroy_qp(connection->id);
+        rdmacm.destroy_id(connection->id);
+    } else if (connection->queue.qp) {
+        verbs.destroy_qp(connection->queue.qp);
+    }
+    connection->id = NULL;
+    connection->queue.qp = NULL;
+    connection->state = CONNECTION_IDLE;
+}
+
+static void move_to(struct list *list, struct connection *connection)
+{
+    list_remove(&connection->pending);
+    list_append(list, &connection->pending);
+}
+
+/* An extra rail that does not connect is just not used. */
+static void give_up(struct connection *connection)
+{
+    if (carries_frames(connection) || connection->state == CONNECTION_READY) {
+        move_to(&failed, connection);
+        wake_rank();
+    } else {
+        list_remove(&connection->pending);
+        drop_attempt(connection);
+    }
+}
+
+void connection_retry(struct connection *connection)
+{
+    drop_attempt(connection);
+    connection->retry_at = clock_now() + connection->pause;
+}
+
+bool connection_setback(struct connection *connection, const char *what)
+{
+    bool lasting = errno == ENOMEM || errno == EPERM;
+    because_of_errno(&connection->trouble, what, connection->queue.rail->port.name);
+    connection_retry(connection);
+    if (lasting)
+        give_up(connection);
+    return false;
+}
+
+void connection_closed(struct connection *connection)
+{
+    if (connection->incoming || connection->state == CONNECTION_ASKING)
+        drop_attempt(connection);
+    because(&connection->trouble, CHECK_THE_PEER, "its process has ended");
+    connection->retry_at = NEVER;
+    connection->deadline = clock_now() + LAUNCHER_HEAD_START;
+    move_to(&timed, connection);
+}
+
+/* Each lost packet costs one such timeout, 4.096 us * 2^result, and seven in a row break the connection. The
+ * default keeps losses cheap, at about a second. */
+uint8_t ack_timeout(void)
+{
+    if (!setting_given("MINIMPI_TIMEOUT"))
+        return 18;
+    uint8_t exponent = 1;
+    while (exponent < 31 &&
+           (RETRY_COUNT + 1) * (INT64_C(4096) << (exponent + 1)) <= settings.timeout * SECOND)
+        exponent++;
+    return exponent;
+}
+
+bool connection_create_qp(struct connection *connection)
+{
+    struct rail *rail = connection->queue.rail;
+    struct ibv_qp_init_attr attributes = {
+        .send_cq = rail->cq,
+        .recv_cq = rail->cq,
+        .srq = rail->srq,
+        .cap = {.max_send_wr = connection->incoming ? 1 : rail->depth,
+                .max_recv_wr = rail->srq                    ? 0
+                               : carries_frames(connection) ? rdma.plan.receives
+                                                            : 1,
+                .max_send_sge = 1,
+                .max_recv_sge = rail->srq ? 0 : 1,
+                .max_inline_data = carries_frames(connection) ? rail->port.max_inline : 0},
+        .qp_type = IBV_QPT_RC,
+    };
+    if (!connection->id)
+        connection->queue.qp = verbs.create_qp(rail->pd, &attributes);
+    else if (rdmacm.create_qp(connection->id, rail->pd, &attributes) == 0)
+        connection->queue.qp = connection->id->qp;
+    return connection->queue.qp || connection_setback(connection, "create a queue pair");
+}
+
+bool connection_post_receives(struct connection *connection)
+{
+    struct rail *rail = connection->queue.rail;
+    if (rail->srq || !carries_frames(connection))
+        return true;
+    struct pinned *memory = &connection->receives;
+    if (!memory->mr && rail->receive_room-- <= 0) {
+        because(&connection->trouble, "Leave rdma out of MINIMPI_CHANNELS for a job of this size.",
+                "the device's completion queue is too small for so many peers");
+        connection_retry(connection);
+        give_up(connection);
+        return false;
+    }
+    if (!memory->mr &&
+        !pinned_allocate(memory, rail->pd, rdma.plan.receives * rdma.plan.frame_size, IBV_ACCESS_LOCAL_WRITE))
+        return connection_setback(connection, "register receive buffers");
+    for (int i = 0; i < rdma.plan.receives; i++)
+        if (!receive_post(connection->queue.qp, memory, memory->bytes + i * rdma.plan.frame_size))
+            return connection_setback(connection, "post a receive");
+    return true;
+}
+
+struct hello connection_hello(const struct connection *connection, bool is_answer)
+{
+    struct hello hello = {
+        .from = rdma.job->rank,
+        .to = connection->queue.rank,
+        .attempt = is_answer ? connection->their_attempt : connection->our_attempt,
+        .version = RDMA_WIRE_VERSION,
+        .rail = connection->queue.rail->index,
+        .read_depth = connection->read_depth,
+        .is_answer = is_answer,
+    };
+    memcpy(hello.token, rdma.job->token, TOKEN_SIZE);
+    return hello;
+}
+
+struct connection *connection_for(struct rail *rail, const struct hello *hello)
+{
+    const struct job *job = rdma.job;
+    if (memcmp(hello->token, job->token, TOKEN_SIZE) != 0 || hello->version != RDMA_WIRE_VERSION ||
+        hello->to != (uint32_t)job->rank || hello->from >= (uint32_t)job->size || hello->from == hello->to ||
+        hello->rail != rail->index)
+        return NULL;
+    struct connection *connection = find_or_add(rail, hello->from, !hello->is_answer && rail->index > 0);
+    enum connection_state state = connection->state;
+    if (hello->is_answer)
+        return state == CONNECTION_ASKING && hello->attempt == connection->our_attempt ? connection : NULL;
+
+    if (state == CONNECTION_READY || hello->attempt < connection->their_attempt ||
+        (state == CONNECTION_ASKING && hello->to < hello->from))
+        return NULL;
+    if (state != CONNECTION_ACCEPTED || hello->attempt > connection->their_attempt) {
+        drop_attempt(connection);
+        connection->their_attempt = hello->attempt;
+        connection->read_depth = MIN(hello->read_depth, rail->port.endpoint.read_depth);
+        connection->state = CONNECTION_ACCEPTED;
+    }
+    return connection;
+}
+
+static void become_ready(struct connection *connection)
+{
+    connection->places_in_order =
+        verbs.query_qp_data_in_order &&
+        verbs.query_qp_data_in_order(connection->queue.qp, IBV_WR_RDMA_WRITE, 0) == 1;
+    list_remove(&connection->pending);
+    connection->state = CONNECTION_READY;
+}
+
+void connection_established(struct connection *connection)
+{
+    struct queue *queue = &connection->queue;
+    if (!connection_post_receives(connection))
+        return;
+    if (carries_frames(connection)) {
+        /* Not by queue_post(), whose counts belong to the rank's thread. */
+        struct ibv_sge part = {(uintptr_t)rdma.buffers.bytes, sizeof(struct trailer), rdma.buffers.mr->lkey};
+        struct ibv_send_wr greeting = {
+            .wr_id = queue->id, .sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND};
+        struct ibv_send_wr *refused;
+        if ((errno = ibv_post_send(queue->qp, &greeting, &refused))) {
+            connection_setback(connection, "post a send");
+            give_up(connection);
+            return;
+        }
+        queue->posted = 1;
+    }
+    become_ready(connection);
+    wake_rank();
+}
+
+static void ask(struct connection *connection)
+{
+    const struct endpoint *mine = &connection->queue.rail->port.endpoint;
+    bool direct = !share_cm(mine, &connection->theirs);
+    if (connection->state == CONNECTION_IDLE) {
+        connection->state = CONNECTION_ASKING;
+        connection->our_attempt++;
+        connection->read_depth = MIN(mine->read_depth, connection->theirs.read_depth);
+    }
+    connection->pause = MIN(2 * connection->pause, LONGEST_PAUSE);
+    /* librdmacm repeats its own packets. */
+    connection->retry_at = direct ? clock_now() + connection->pause : NEVER;
+    (direct ? direct_ask : cm_ask)(connection);
+}
+
+int64_t connections_run_timers(void)
+{
+    int64_t next = NEVER;
+    list_each (node, &timed) {
+        struct connection *connection = container_of(node, struct connection, pending);
+        int64_t now = clock_now();
+        if (now >= connection->deadline) {
+            if (!connection->trouble.cause[0])
+                because(&connection->trouble, CHECK_THE_FABRIC, "no answer in %d s (MINIMPI_TIMEOUT)",
+                        (int)settings.timeout);
+            give_up(connection);
+            continue;
+        }
+        if (connection->state != CONNECTION_ACCEPTED && now >= connection->retry_at)
+            ask(connection);
+        next = MIN(next, connection->deadline);
+        if (connection->state != CONNECTION_ACCEPTED)
+            next = MIN(next, connection->retry_at);
+    }
+    return next;
+}
+
+void rail_failed(struct rail *rail, const char *cause)
+{
+    if (!broken.rail)
+        because(&broken.why, CHECK_THE_DEVICE, "the device reports: %s", cause);
+    broken.rail = broken.rail ? broken.rail : rail;
+    wake_rank();
+}
+
+void connections_take_event(struct rail *rail, const struct ibv_async_event *event)
+{
+    const char *name = verbs.event_type_str(event->event_type);
+    struct connection *connection;
+    switch (event->event_type) {
+    case IBV_EVENT_COMM_EST: /* the greeting overtook the end of the handshake, which may be lost */
+        if ((connection = find_by_qp(rail, event->element.qp->qp_num)) && connection->id)
+            rdmacm.notify(connection->id, event->event_type);
+        break;
+    case IBV_EVENT_QP_FATAL:
+    case IBV_EVENT_QP_REQ_ERR:
+    case IBV_EVENT_QP_ACCESS_ERR:
+        if ((connection = find_by_qp(rail, event->element.qp->qp_num))) {
+            because(&connection->trouble, CHECK_THE_PEER, "the device reports: %s", name);
+            move_to(&failed, connection);
+            wake_rank();
+        }
+        break;
+    case IBV_EVENT_CQ_ERR:
+    case IBV_EVENT_SRQ_ERR:
+    case IBV_EVENT_DEVICE_FATAL:
+        rail_failed(rail, name);
+        break;
+    default: /* a port that goes down may come back before a request runs out of retries */
+        break;
+    }
+}
+
+/* The rest is for the rank's thread. */
+
+struct connection *connection_want(struct rail *rail, int rank, const struct endpoint *theirs)
+{
+    pthread_mutex_lock(&connection_lock);
+    struct connection *connection = find_or_add(rail, rank, false);
+    connection->theirs = *theirs;
+    if (list_empty(&connection->pending)) {
+        connection->deadline = clock_now() + settings.timeout * SECOND;
+        list_append(&timed, &connection->pending);
+    }
+    pthread_mutex_unlock(&connection_lock);
+    wake_service();
+    return connection;
+}
+
+struct connection *connection_heard(int rank, uint32_t qp_number)
+{
+    pthread_mutex_lock(&connection_lock);
+    struct connection *connection = find_or_add(&rdma.rails[0], rank, false);
+    if (!connection->queue.qp || connection->queue.qp->qp_num != qp_number)
+        connection = NULL;
+    else if (connection->state != CONNECTION_READY)
+        become_ready(connection);
+    pthread_mutex_unlock(&connection_lock);
+    return connection;
+}
+
+int connection_rank(const struct rail *rail, uint32_t qp_number)
+{
+    pthread_mutex_lock(&connection_lock);
+    struct connection *connection = find_by_qp(rail, qp_number);
+    pthread_mutex_unlock(&connection_lock);
+    return connection ? connection->queue.rank : -1;
+}
+
+void connection_fatal(const struct rail *rail, int rank, const struct reason *why)
+{
+    const struct port *port = &rail->port;
+    struct ibv_port_attr state = {0};
+    bool down = verbs.query_port(rail->context, port->number, &state) == 0 && state.state != IBV_PORT_ACTIVE;
+    struct text text = {0};
+    if (rank >= 0)
+        text_add(&text, "cannot reach rank %d on %s (%s) through", rank, rdma.job->host_of(rank),
+                 endpoint_text(&peer_of(rank)->address.endpoints[rail->index]).chars);
+    fatal("rdma: %s %s (%s, %s at index %d%s): %s.\n%s", rank >= 0 ? text.chars : "cannot go on with",
+          port->name, fabric_name(port->endpoint.fabric), endpoint_text(&port->endpoint).chars,
+          port->gid_index, down ? ", now down" : "", why->cause, why->remedy);
+}
+
+void connections_check(void)
+{
+    pthread_mutex_lock(&connection_lock);
+    if (!list_empty(&failed)) {
+        struct connection *connection = container_of(failed.next, struct connection, pending);
+        connection_fatal(connection->queue.rail, connection->queue.rank, &connection->trouble);
+    }
+    if (broken.rail)
+        connection_fatal(broken.rail, -1, &broken.why);
+    pthread_mutex_unlock(&connection_lock);
+}
+
+void connections_open(void)
+{
+    by_rank = allocate(rdma.job->size, sizeof *by_rank);
+    list_init(&timed);
+    list_init(&failed);
+    broken.rail = NULL;
+}
+
+void connections_close(void)
+{
+    for (int rank = 0; rank < rdma.job->size; rank++)
+        while (by_rank[rank]) {
+            struct connection *connection = by_rank[rank];
+            by_rank[rank] = connection->next;
+            drop_attempt(connection);
+            pinned_free(&connection->receives);
+            free(connection);
+        }
+    free(by_rank);
+}

@@ -1,0 +1,220 @@
+#include "rdma/port.h"
+
+#include "rdma/rdma.h"
+#include "util/memory.h"
+#include "util/settings.h"
+#include <arpa/inet.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MOST_READ_DEPTH 16
+#define SEPARATORS ", \t\r\n"
+
+struct survey {
+    struct port *ports;
+    int count;
+    struct reason *why; /* about the last port that was passed over */
+};
+
+const char *fabric_name(enum fabric fabric)
+{
+    static const char *const names[] = {
+        [FABRIC_ROCE_V1] = "RoCE v1",   [FABRIC_ROCE_LINK_LOCAL] = "RoCE v2, link-local",
+        [FABRIC_IWARP] = "iWARP",       [FABRIC_ROCE_IPV6] = "RoCE v2, IPv6",
+        [FABRIC_ROCE_IPV4] = "RoCE v2", [FABRIC_INFINIBAND] = "InfiniBand",
+    };
+    return names[fabric];
+}
+
+struct endpoint_text endpoint_text(const struct endpoint *endpoint)
+{
+    struct endpoint_text text;
+    char gid[INET6_ADDRSTRLEN];
+    inet_ntop(AF_INET6, &endpoint->gid, gid, sizeof gid);
+    if (endpoint->fabric == FABRIC_INFINIBAND)
+        snprintf(text.chars, sizeof text.chars, "GID %s, LID %u", gid, endpoint->lid);
+    else
+        snprintf(text.chars, sizeof text.chars, "GID %s", gid);
+    return text;
+}
+
+static enum fabric roce_fabric(uint32_t gid_type, const struct in6_addr *gid)
+{
+    if (gid_type != IBV_GID_TYPE_ROCE_V2)
+        return FABRIC_ROCE_V1;
+    if (IN6_IS_ADDR_V4MAPPED(gid))
+        return FABRIC_ROCE_IPV4;
+    return IN6_IS_ADDR_LINKLOCAL(gid) ? FABRIC_ROCE_LINK_LOCAL : FABRIC_ROCE_IPV6;
+}
+
+/* Takes the first of the GIDs that reach farthest. */
+static bool choose_gid(struct ibv_context *context, const struct ibv_port_attr *state, struct port *port)
+{
+    bool iwarp = port->device->transport_type == IBV_TRANSPORT_IWARP;
+    bool roce = !iwarp && state->link_layer == IBV_LINK_LAYER_ETHERNET;
+    int best = -1;
+    port->endpoint.fabric = iwarp ? FABRIC_IWARP : FABRIC_INFINIBAND;
+    for (int index = 0; index < MIN(state->gid_tbl_len, 256) && best < FABRIC_ROCE_IPV4; index++) {
+        struct ibv_gid_entry entry;
+        if ((settings.rdma_gid != SETTING_AUTO && index != settings.rdma_gid) ||
+            verbs.query_gid_ex(context, port->number, index, &entry, 0, sizeof entry) != 0)
+            continue;
+        struct in6_addr gid;
+        memcpy(&gid, &entry.gid, sizeof gid);
+        enum fabric fabric = roce ? roce_fabric(entry.gid_type, &gid) : port->endpoint.fabric;
+        bool self_assigned = fabric == FABRIC_ROCE_IPV4 && gid.s6_addr[12] == 169 && gid.s6_addr[13] == 254;
+        int reach = self_assigned ? FABRIC_ROCE_LINK_LOCAL : (int)fabric;
+        if (!IN6_IS_ADDR_UNSPECIFIED(&gid) && reach > best) {
+            best = reach;
+            port->gid_index = index;
+            port->endpoint.gid = gid;
+            port->endpoint.fabric = fabric;
+        }
+    }
+    return best >= 0 || iwarp;
+}
+
+/* In Gb/s. Both fields have one bit set. */
+static int port_rate(const struct ibv_port_attr *state)
+{
+    static const int lanes[9] = {1, 1, 4, 8, 12, 2, 1, 1, 1}, speeds[9] = {1, 2, 5, 10, 10, 14, 25, 50, 100};
+    return lanes[ffs(state->active_width)] * speeds[ffs(state->active_speed)];
+}
+
+/* Creating a queue pair is the only way to learn whether the device has reliable connections, and how much
+ * it sends inline. Every slot of every send queue grows by that much, so large jobs ask for less. */
+static bool try_queue_pair(struct ibv_context *context, struct port *port, struct reason *why)
+{
+    struct ibv_pd *pd = verbs.alloc_pd(context);
+    struct ibv_cq *cq = pd ? verbs.create_cq(context, 2, NULL, NULL, 0) : NULL;
+    struct ibv_qp *qp = NULL;
+    for (uint32_t wanted = rdma.job->size <= LARGE_JOB ? 220 : 92; cq; wanted /= 2) {
+        struct ibv_qp_init_attr attributes = {
+            .send_cq = cq, .recv_cq = cq, .cap = {1, 1, 1, 1, wanted}, .qp_type = IBV_QPT_RC};
+        qp = verbs.create_qp(pd, &attributes);
+        port->max_inline = MIN(wanted, attributes.cap.max_inline_data);
+        if (qp || wanted == 0)
+            break;
+    }
+    if (qp)
+        verbs.destroy_qp(qp);
+    else if (cq && errno != ENOMEM && errno != EPERM)
+        because(why, "Such a device (EFA) is served by the ofi channel.", "%s has no reliable connections",
+                port->name);
+    else
+        because_of_errno(why, "create a queue pair", port->name);
+    if (cq)
+        verbs.destroy_cq(cq);
+    if (pd)
+        verbs.dealloc_pd(pd);
+    return qp != NULL;
+}
+
+static bool examine_port(struct ibv_context *context, struct port *port, struct reason *why)
+{
+    struct ibv_port_attr state = {0};
+    if ((errno = verbs.query_port(context, port->number, &state)))
+        return because_of_errno(why, "query the port", port->name);
+    if (state.state != IBV_PORT_ACTIVE)
+        return because(why, "Check its cable, its interface and, on InfiniBand, the subnet manager.",
+                       "port %s is not active", port->name);
+    if (!choose_gid(context, &state, port))
+        return settings.rdma_gid == SETTING_AUTO
+                   ? because(why, "Give its interface an IP address.", "port %s has no GID", port->name)
+                   : because(why, "Choose a MINIMPI_RDMA_GID that ibv_devinfo -v lists, or unset it.",
+                             "port %s has no GID with index %d", port->name, (int)settings.rdma_gid);
+    port->max_message = state.max_msg_sz;
+    port->preference = port->endpoint.fabric * 10000 + port_rate(&state);
+    port->endpoint.lid = state.lid;
+    port->endpoint.mtu = state.active_mtu;
+    port->endpoint.needs_grh =
+        port->endpoint.fabric != FABRIC_INFINIBAND || state.flags & IBV_QPF_GRH_REQUIRED;
+    port->endpoint.read_depth =
+        MIN(MIN(port->limits.max_qp_rd_atom, port->limits.max_qp_init_rd_atom), MOST_READ_DEPTH);
+    return try_queue_pair(context, port, why);
+}
+
+static bool is_listed(const struct survey *survey, const char *name)
+{
+    for (int i = 0; i < survey->count; i++)
+        if (strcmp(survey->ports[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+/* Adds the usable ports of the device: all of them, or the one numbered `only`. False if there is none. */
+static bool survey_device(struct survey *survey, struct ibv_device *device, const char *only)
+{
+    const char *name = verbs.get_device_name(device);
+    struct ibv_context *context = verbs.open_device(device);
+    if (!context)
+        return because_of_errno(survey->why, "open the device", name);
+    struct ibv_device_attr limits = {0};
+    bool found = false;
+    if ((errno = verbs.query_device(context, &limits)))
+        because_of_errno(survey->why, "query the device", name);
+    else if (only)
+        because(survey->why, "Correct MINIMPI_RDMA_DEVICES; ibv_devinfo lists the ports.",
+                "%s has no port \"%s\"", name, only);
+    for (int number = 1; number <= limits.phys_port_cnt; number++) {
+        struct port port = {.device = device, .number = number, .limits = limits};
+        snprintf(port.name, sizeof port.name, "%s:%u", name, port.number);
+        if ((only && strcmp(only, strrchr(port.name, ':') + 1) != 0) ||
+            !examine_port(context, &port, survey->why))
+            continue;
+        found = true;
+        if (!is_listed(survey, port.name)) {
+            survey->ports = reallocate(survey->ports, survey->count + 1, sizeof port);
+            survey->ports[survey->count++] = port;
+        }
+    }
+    verbs.close_device(context);
+    return found;
+}
+
+/* `name` is "mlx5_0" or "mlx5_0:1". */
+static bool survey_named(struct survey *survey, struct ibv_device **devices, char *name)
+{
+    char *number = name;
+    strsep(&number, ":");
+    for (; *devices; devices++)
+        if (strcasecmp(name, verbs.get_device_name(*devices)) == 0)
+            return survey_device(survey, *devices, number);
+    return because(survey->why, "Correct MINIMPI_RDMA_DEVICES; ibv_devices lists the devices.",
+                   "there is no RDMA device \"%s\"", name);
+}
+
+/* Equal ports go by subnet, so that rails line up between hosts whatever their devices are called. */
+static int better_first(const void *first, const void *second)
+{
+    const struct port *a = first, *b = second;
+    if (a->preference != b->preference)
+        return b->preference - a->preference;
+    bool holds_ip = a->endpoint.fabric == FABRIC_ROCE_IPV4 || a->endpoint.fabric == FABRIC_ROCE_IPV6;
+    size_t telling = holds_ip ? 16 : a->endpoint.fabric == FABRIC_INFINIBAND ? 8 : 0;
+    int by_subnet = memcmp(&a->endpoint.gid, &b->endpoint.gid, telling);
+    return by_subnet ? by_subnet : strverscmp(a->name, b->name);
+}
+
+struct port *ports_find(struct ibv_device **devices, int *count, struct reason *why)
+{
+    struct survey survey = {.why = why};
+    because(why, "", "there is no RDMA device");
+    char *names = duplicate(settings.rdma_devices, strlen(settings.rdma_devices) + 1), *rest;
+    char *name = strtok_r(names, SEPARATORS, &rest);
+    if (name) {
+        while (name && survey_named(&survey, devices, name))
+            name = strtok_r(NULL, SEPARATORS, &rest);
+        for (int i = 0; i < survey.count; i++)
+            survey.ports[i].preference = 0; /* the user's order stands */
+    } else {
+        for (; *devices; devices++)
+            survey_device(&survey, *devices, NULL);
+        if (survey.count > 1)
+            qsort(survey.ports, survey.count, sizeof *survey.ports, better_first);
+    }
+    *count = name ? 0 : survey.count;
+    free(names);
+    return survey.ports;
+}

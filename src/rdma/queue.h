@@ -1,0 +1,90 @@
+/* The send queue of one connection.
+ *
+ * A slot is free again only when a completion at or after it has been polled. At least every half queue a
+ * request is signalled, so whoever finds no room will be woken by a completion. */
+#ifndef RDMA_QUEUE_H
+#define RDMA_QUEUE_H
+
+#include "rdma/rdma.h"
+
+/* Something that a request uses until it is complete. */
+struct work {
+    struct work *next;
+    uint32_t number;
+    void (*done)(struct work *);
+};
+
+struct queue {
+    struct ibv_qp *qp;
+    struct rail *rail;
+    uint32_t posted, signalled, completed; /* the numbers of the last such requests */
+    uint32_t id;                           /* the lower half of every wr_id; the number is the upper */
+    struct work *oldest, **end;
+    struct ibv_send_wr request; /* kept between posts, which saves clearing it */
+    struct ibv_sge part;
+    int rank;
+};
+
+/* A receive's wr_id is the address of its buffer, and so even. */
+static inline bool is_send_id(uint64_t wr_id)
+{
+    return wr_id & 1;
+}
+
+void queue_init(struct queue *queue, struct rail *rail, int rank);
+
+/* Finishes the work up to this completion, or ends the job if it failed. */
+void queue_completed(const struct ibv_wc *completion);
+
+COLD _Noreturn void queue_post_failed(const struct queue *queue, int error);
+
+static inline bool queue_has_room(const struct queue *queue, uint32_t requests)
+{
+    if (likely(queue->posted - queue->completed + requests <= queue->rail->depth &&
+               queue->rail->completion_room > 0))
+        return true;
+    tally(COUNT_STALLS_QUEUE);
+    return false;
+}
+
+/* Sets the local memory of the next request. */
+static inline void queue_set_local(struct queue *queue, const void *memory, size_t size, uint32_t key)
+{
+    queue->part = (struct ibv_sge){(uintptr_t)memory, size, key};
+}
+
+/* Sets the remote memory of the next read or write. */
+static inline void queue_set_remote(struct queue *queue, uint64_t address, uint32_t key)
+{
+    queue->request.wr.rdma.remote_addr = address;
+    queue->request.wr.rdma.rkey = key;
+}
+
+/* There must be room. `work` may be NULL. */
+static ALWAYS_INLINE void queue_post(struct queue *queue, enum ibv_wr_opcode opcode, unsigned flags,
+                                     struct work *work)
+{
+    uint32_t number = ++queue->posted;
+    if (flags & IBV_SEND_SIGNALED || number - queue->signalled >= queue->rail->signal_every) {
+        flags |= IBV_SEND_SIGNALED;
+        queue->signalled = number;
+        queue->rail->completion_room--;
+        tally(COUNT_SIGNALLED);
+    }
+    queue->request.wr_id = (uint64_t)number << 32 | queue->id;
+    queue->request.opcode = opcode;
+    queue->request.send_flags = flags;
+    struct ibv_send_wr *refused;
+    int error = ibv_post_send(queue->qp, &queue->request, &refused);
+    if (unlikely(error))
+        queue_post_failed(queue, error);
+    tally(COUNT_WORK_REQUESTS);
+    if (work) {
+        work->number = number;
+        work->next = NULL;
+        *queue->end = work;
+        queue->end = &work->next;
+    }
+}
+
+#endif

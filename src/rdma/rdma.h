@@ -1,0 +1,128 @@
+/* The state of the RDMA channel. docs/rdma.md explains the protocols and maps the files.
+ *
+ * Only the rank's own thread uses this state after open, except for the parts that then stay constant, and
+ * `attention`. */
+#ifndef RDMA_RDMA_H
+#define RDMA_RDMA_H
+
+#include "core/channel.h"
+#include "rdma/rail.h"
+#include "util/list.h"
+#include <stdatomic.h>
+
+enum rdma_counter {
+    COUNT_PACKETS,
+    COUNT_WORK_REQUESTS,
+    COUNT_SIGNALLED,
+    COUNT_RING_FRAMES,
+    COUNT_EMPTY_FRAMES,
+    COUNT_RINGS_OFFERED,
+    COUNT_READS,
+    COUNT_WRITES,
+    COUNT_STRIPED,
+    COUNT_REGISTRATIONS,
+    COUNT_CACHE_HITS,
+    COUNT_CACHE_INVALIDATIONS,
+    COUNT_REGISTRATIONS_REFUSED,
+    COUNT_STALLS_CONNECTING,
+    COUNT_STALLS_CREDIT,
+    COUNT_STALLS_BUFFER,
+    COUNT_STALLS_QUEUE,
+    COUNT_CONNECTIONS_CM,
+    COUNT_CONNECTIONS_DIRECT,
+    COUNT_PINNED_BYTES,
+    RDMA_COUNTERS
+};
+
+struct peer {
+    /* Sending. */
+    struct buffer *batch;                    /* the frame being filled, or NULL; it always has a credit */
+    size_t filled, capacity;                 /* bytes for packets in it */
+    struct news news;                        /* what the next frame will say */
+    int credits;                             /* frames that we may still send */
+    bool held;                               /* the core waits for channel_flushed() */
+    bool after_put;                          /* the next frame must be a send, which makes the put visible */
+    unsigned burst, burst_limit, burst_poll; /* commits since the poll with that number */
+    int64_t posted_at;                       /* kept only in a burst */
+    struct list waiting;                     /* in rdma.waiting */
+
+    /* The ring that the peer lends us. */
+    struct {
+        int slots;        /* free ones; 0 without a ring */
+        uint64_t address; /* 0 without a ring */
+        unsigned written;
+        bool in_order;
+        uint8_t closes;                    /* as frames have told us */
+        const volatile uint8_t *announced; /* as the peer has written into our mailbox */
+    } lent;
+
+    /* Receiving. */
+    uint8_t expected;  /* sequence number */
+    struct ring *ring; /* the one that we lend, or NULL */
+    uint8_t ring_closes;
+    unsigned streak; /* sends that would have fitted a ring, since rdma.frames was streak_began */
+    uint64_t streak_began;
+
+    int rank;
+    bool connected;                            /* connections[0] is ready */
+    struct connection *connections[MAX_RAILS]; /* NULL until needed; the first carries all frames */
+    struct link link;
+    struct rdma_address address;
+};
+
+extern struct rdma {
+    struct channel channel;
+    const struct job *job;
+    struct peer **peers; /* by rank; NULL until needed */
+    struct rail rails[MAX_RAILS];
+    int rail_count;
+    struct plan plan;
+
+    struct pinned buffers; /* the greeting, the send buffers, and the shared receive buffers */
+    struct pinned mailbox;
+
+    struct list waiting; /* peers with a held batch, or with news that is due */
+    unsigned polls;
+    uint64_t frames; /* received */
+
+    atomic_bool attention; /* another thread has left something for poll */
+    int wake_fd;           /* an eventfd that ends a sleep */
+    int sleep_fd;          /* an epoll descriptor: wake_fd and the completion channels */
+    struct counter counters[RDMA_COUNTERS];
+} rdma;
+
+static inline void tally(enum rdma_counter counter)
+{
+    rdma.counters[counter].value++;
+}
+
+static inline size_t prefixed_size(size_t packet_size)
+{
+    return sizeof(packet_prefix) + ((packet_size + 7) & ~(size_t)7);
+}
+
+/* channel.c */
+struct peer *peer_of(int rank);
+void peer_connected(struct peer *peer, struct connection *connection);
+
+/* send.c */
+void send_open(char *buffers);
+void send_close(void);
+void *send_reserve(struct channel *, int rank, size_t size);
+bool send_commit(struct channel *, int rank, size_t size);
+void send_news_soon(struct peer *peer); /* by the end of a poll, if any is due */
+bool send_waiting(void);
+
+/* receive.c */
+bool receive_post(struct ibv_qp *qp, const struct pinned *memory, char *buffer); /* for either thread */
+void receive_completed(const struct ibv_wc *completion);
+bool receive_frame(struct peer *peer, const struct trailer *trailer); /* passes on channel_deliver's hint */
+_Noreturn void receive_malformed(const struct peer *peer);
+
+/* transfer.c */
+struct region *rdma_expose(struct channel *, int rank, void *memory, size_t size, bool writable);
+void rdma_unexpose(struct channel *, struct region *region);
+enum transfer_status rdma_get(struct channel *, struct transfer *transfer);
+enum transfer_status rdma_put(struct channel *, struct transfer *transfer);
+
+#endif

@@ -1,0 +1,99 @@
+/* Takes frames apart for the core. Each send uses one of the sender's credits, which it gets back when the
+ * buffer is posted again: with any frame that goes its way, or in an empty one after half a window. */
+#include "rdma/connection.h"
+#include "rdma/ring.h"
+#include <errno.h>
+
+bool receive_post(struct ibv_qp *qp, const struct pinned *memory, char *buffer)
+{
+    struct ibv_srq *srq = rdma.rails[0].srq;
+    struct ibv_sge part = {(uintptr_t)buffer, rdma.plan.frame_size, memory->mr->lkey};
+    struct ibv_recv_wr request = {.wr_id = (uintptr_t)buffer, .sg_list = &part, .num_sge = 1}, *refused;
+    int error = srq ? ibv_post_srq_recv(srq, &request, &refused) : ibv_post_recv(qp, &request, &refused);
+    if (error)
+        errno = error;
+    return !error;
+}
+
+COLD static _Noreturn void malformed_from(int rank)
+{
+    struct reason why;
+    because(&why, CHECK_THE_DEVICE, "a malformed frame has arrived");
+    connection_fatal(&rdma.rails[0], rank, &why);
+}
+
+void receive_malformed(const struct peer *peer)
+{
+    malformed_from(peer->rank);
+}
+
+bool receive_frame(struct peer *peer, const struct trailer *trailer)
+{
+    struct news news = trailer->news;
+    rdma.frames++;
+    peer->expected++;
+    peer->credits += news.credits;
+    if (peer->lent.address)
+        peer->lent.slots += news.slots;
+    if (unlikely(news.signals))
+        ring_take_signals(peer, &news);
+
+    bool more = true;
+    const char *end = (const char *)trailer;
+    for (const char *next = end - (news.size - sizeof *trailer); next < end;) {
+        packet_prefix size = *(const packet_prefix *)next;
+        if (unlikely(size > end - next - sizeof size))
+            receive_malformed(peer);
+        more = channel_deliver(peer->rank, next + sizeof size, size);
+        next += prefixed_size(size);
+    }
+    return more;
+}
+
+/* A frame names its sender, and must have come by that rank's queue pair. */
+static struct peer *sender_of(const struct ibv_wc *completion, const char *buffer)
+{
+    const struct trailer *trailer = (const struct trailer *)(buffer + completion->byte_len) - 1;
+    if (completion->byte_len < sizeof *trailer || completion->byte_len % 8 ||
+        trailer->news.size != completion->byte_len || trailer->rank >= (uint64_t)rdma.job->size)
+        return NULL;
+    struct peer *peer = rdma.peers[trailer->rank];
+    if (unlikely(!peer || !peer->connected)) {
+        struct connection *connection = connection_heard(trailer->rank, completion->qp_num);
+        if (!connection)
+            return NULL;
+        peer = peer_of(trailer->rank);
+        peer_connected(peer, connection);
+    }
+    return peer->connections[0]->queue.qp->qp_num == completion->qp_num ? peer : NULL;
+}
+
+void receive_completed(const struct ibv_wc *completion)
+{
+    struct rail *rail = &rdma.rails[0];
+    struct reason why;
+    if (unlikely(completion->status != IBV_WC_SUCCESS)) {
+        /* Flushed by an abandoned attempt to connect, or by a failure that is reported in its own right. */
+        if (completion->status == IBV_WC_WR_FLUSH_ERR)
+            return;
+        because(&why, CHECK_THE_PEER, "a receive failed (%s)", verbs.wc_status_str(completion->status));
+        connection_fatal(rail, connection_rank(rail, completion->qp_num), &why);
+    }
+    char *buffer = (char *)(uintptr_t)completion->wr_id;
+    struct peer *peer = sender_of(completion, buffer);
+    if (!peer)
+        malformed_from(connection_rank(rail, completion->qp_num));
+
+    const struct trailer *trailer = (const struct trailer *)(buffer + completion->byte_len) - 1;
+    uint8_t signals = trailer->news.signals;
+    if (!(signals & SIGNAL_GREETING)) {
+        ring_before_send(peer, &trailer->news);
+        receive_frame(peer, trailer);
+    }
+
+    struct connection *connection = peer->connections[0];
+    if (!receive_post(connection->queue.qp, rail->srq ? &rdma.buffers : &connection->receives, buffer))
+        queue_post_failed(&connection->queue, errno);
+    if (!(signals & SIGNAL_FREE) && 2 * ++peer->news.credits >= rdma.plan.window)
+        send_news_soon(peer);
+}

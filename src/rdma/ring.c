@@ -1,0 +1,215 @@
+/*     sender                                      receiver
+ *     send, send, ...           ------------->    a streak of small frames, with no sleep
+ *                               <-- OFFER -----
+ *     write, write, ...         ------------->    polls the last byte of the next slot
+ *                               <-- slots -----   in any frame, or by themselves after half a ring
+ *                                                 wants to sleep, or has a busier peer:
+ *     sends from now on         <-- write -----   raises its count in the sender's mailbox
+ *     at its next poll          <-- CLOSE -----
+ *                               --- LEFT ----->   the ring is free
+ *
+ * The count stops a sender that comes back from computing and sends without polling. A write that was already
+ * on its way wakes nobody, so until LEFT comes the receiver only naps. */
+#include "rdma/ring.h"
+
+#include "rdma/connection.h"
+
+#define STREAK 16
+#define FRAMES_A_POLL 16
+#define SHORTEST_NAP MILLISECOND
+#define LONGEST_NAP SECOND
+
+struct ring {
+    struct list link; /* in `lent` or `spare` */
+    struct slot *slots;
+    unsigned taken;
+    struct peer *peer;
+    bool in_order, closing;
+    uint64_t used_at; /* by rdma.frames */
+};
+
+static struct ring rings[MAX_RINGS];
+static struct list lent, spare;
+static uint64_t slept_at; /* by rdma.frames */
+static int64_t closed_at;
+
+static struct mailbox *mailbox(void)
+{
+    return (struct mailbox *)rdma.mailbox.bytes;
+}
+
+void rings_open(void)
+{
+    list_init(&lent);
+    list_init(&spare);
+    slept_at = 0;
+    for (int i = 0; i < rdma.plan.rings; i++) {
+        rings[i].slots = mailbox()->rings[i];
+        list_append(&spare, &rings[i].link);
+    }
+}
+
+/* The next frame, if all of it is there and its turn has come. */
+static const struct trailer *peek(const struct ring *ring)
+{
+    const struct trailer *trailer = &ring->slots[ring->taken % RING_SLOTS].trailer;
+    if (likely(*(const volatile uint8_t *)&trailer->news.lap != ring_lap(ring->taken)))
+        return NULL;
+    /* The device wrote the lap: do not read the rest of the frame before it. */
+    atomic_thread_fence(memory_order_acquire);
+    struct news news = *(const volatile struct news *)&trailer->news;
+    if (news.sequence != ring->peer->expected || news.size < sizeof *trailer || news.size > SLOT_SIZE ||
+        news.size % 8)
+        return NULL;
+    if (ring->in_order)
+        return trailer;
+    /* A byte that has yet to come fails the sum, unless it would change nothing. */
+    bool whole = frame_checksum((const char *)(trailer + 1) - news.size, trailer, news) == trailer->checksum;
+    atomic_thread_fence(memory_order_acquire);
+    return whole ? trailer : NULL;
+}
+
+static bool take(struct ring *ring, const struct trailer *trailer)
+{
+    struct peer *peer = ring->peer;
+    ring->taken++;
+    ring->used_at = rdma.frames;
+    bool more = receive_frame(peer, trailer);
+    if (++peer->news.slots >= RING_SLOTS / 2)
+        send_news_soon(peer);
+    return more;
+}
+
+bool rings_poll(void)
+{
+    uint64_t before = rdma.frames;
+    list_each (node, &lent) {
+        struct ring *ring = container_of(node, struct ring, link);
+        const struct trailer *trailer;
+        for (int i = 0; i < FRAMES_A_POLL && (trailer = peek(ring)); i++)
+            if (!take(ring, trailer))
+                break;
+    }
+    return rdma.frames != before;
+}
+
+static void lend(struct ring *ring, struct peer *peer)
+{
+    for (int i = 0; i < RING_SLOTS; i++)
+        ring->slots[i].trailer = (struct trailer){0};
+    *ring = (struct ring){.slots = ring->slots,
+                          .peer = peer,
+                          .in_order = peer->connections[0]->places_in_order,
+                          .used_at = rdma.frames};
+    list_append(&lent, &ring->link);
+    peer->ring = ring;
+    peer->news.ring = ring - rings;
+    peer->news.signals |= SIGNAL_RING_OFFER | (ring->in_order ? SIGNAL_IN_ORDER : 0);
+    send_news_soon(peer);
+    tally(COUNT_RINGS_OFFERED);
+}
+
+static void take_back(struct ring *ring)
+{
+    ring->peer->ring = NULL;
+    ring->peer->news.slots = 0;
+    list_remove(&ring->link);
+    list_append(&spare, &ring->link);
+}
+
+static void start_closing(struct ring *ring)
+{
+    struct peer *peer = ring->peer;
+    struct queue *queue = &peer->connections[0]->queue;
+    if (peer->news.signals & SIGNAL_RING_OFFER) { /* the peer never heard of it */
+        peer->news.signals &= ~(SIGNAL_RING_OFFER | SIGNAL_IN_ORDER);
+        take_back(ring);
+        return;
+    }
+    if (ring->closing)
+        return;
+    closed_at = clock_now();
+    if (!queue_has_room(queue, 1))
+        return;
+    ring->closing = true;
+    uint8_t *source = &mailbox()->close_sources[ring - rings];
+    *source = ++peer->ring_closes;
+    queue_set_local(queue, source, 1, rdma.mailbox.mr->lkey);
+    queue_set_remote(queue,
+                     peer->address.mailbox + offsetof(struct mailbox, closes) + rdma.job->rank % CLOSE_COUNTS,
+                     peer->address.mailbox_key);
+    queue_post(queue, IBV_WR_RDMA_WRITE, 0, NULL);
+    peer->news.signals |= SIGNAL_RING_CLOSE;
+    send_news_soon(peer);
+}
+
+/* With no ring to spare, a peer displaces one that was silent throughout its streak. */
+static void count_streak(struct peer *peer)
+{
+    if (peer->streak == 0 || peer->streak_began < slept_at) {
+        peer->streak = 0;
+        peer->streak_began = rdma.frames;
+    }
+    if (++peer->streak < STREAK)
+        return;
+    peer->streak = 0;
+    if (!list_empty(&spare)) {
+        lend(container_of(list_pop(&spare), struct ring, link), peer);
+        return;
+    }
+    list_each (node, &lent) {
+        struct ring *ring = container_of(node, struct ring, link);
+        if (!ring->closing && ring->used_at < peer->streak_began) {
+            start_closing(ring);
+            return;
+        }
+    }
+}
+
+void ring_before_send(struct peer *peer, const struct news *news)
+{
+    /* A receive's completion makes the earlier writes visible, so none of them can be missing. */
+    while (news->sequence != peer->expected) {
+        const struct trailer *trailer = peer->ring ? peek(peer->ring) : NULL;
+        if (!trailer)
+            receive_malformed(peer);
+        take(peer->ring, trailer);
+    }
+    if (!peer->ring && news->size > sizeof(struct trailer) && news->size <= SLOT_SIZE)
+        count_streak(peer);
+}
+
+void ring_take_signals(struct peer *peer, const struct news *news)
+{
+    if (news->signals & SIGNAL_RING_OFFER) {
+        peer->lent.address =
+            peer->address.mailbox + offsetof(struct mailbox, rings) + news->ring * RING_SLOTS * SLOT_SIZE;
+        peer->lent.slots = RING_SLOTS;
+        peer->lent.written = 0;
+        peer->lent.in_order = news->signals & SIGNAL_IN_ORDER;
+        peer->lent.announced = &mailbox()->closes[peer->rank % CLOSE_COUNTS];
+    }
+    if (news->signals & SIGNAL_RING_CLOSE) {
+        peer->lent.address = peer->lent.slots = 0;
+        peer->lent.closes++;
+        peer->news.signals |= SIGNAL_RING_LEFT;
+        send_news_soon(peer);
+    }
+    if (news->signals & SIGNAL_RING_LEFT) {
+        if (!peer->ring || !peer->ring->closing)
+            receive_malformed(peer);
+        take_back(peer->ring);
+    }
+}
+
+int64_t rings_before_sleep(void)
+{
+    slept_at = rdma.frames;
+    list_each (node, &lent)
+        start_closing(container_of(node, struct ring, link));
+    if (list_empty(&lent))
+        return NEVER;
+    /* A write that misses the closing comes soon after it, so the naps can grow. */
+    int64_t now = clock_now();
+    return now + MIN(MAX(now - closed_at, SHORTEST_NAP), LONGEST_NAP);
+}

@@ -1,0 +1,175 @@
+/* Get and put, by RDMA read and write. The core starts several transfers for a large message, so each is
+ * registered while the one before it moves. Each is cut into equal stripes, one for every rail that is ready.
+ *
+ * A completed write may not have reached the peer's memory yet. On the first rail, the send that tells the
+ * peer about it pushes it there; on another, a one-byte read does. */
+#include "rdma/cache.h"
+#include "rdma/connection.h"
+#include "util/memory.h"
+#include <string.h>
+
+#define LEAST_STRIPE (64 * KIB)
+
+struct exposure {
+    struct region region;
+    int rail_count;
+    struct registration *registrations[MAX_RAILS];
+};
+
+struct stripe {
+    struct work work;
+    struct striped *whole;
+    struct queue *queue;
+    struct registration *registration;
+    size_t offset, length;
+};
+
+struct striped {
+    struct transfer *transfer;
+    int unfinished;
+    struct stripe stripes[];
+};
+
+static int transfers_under_way;
+
+static int rails_for(const struct peer *peer, size_t size)
+{
+    return MIN(MAX(size / LEAST_STRIPE, 1), (size_t)MIN(rdma.rail_count, peer->address.rail_count));
+}
+
+struct region *rdma_expose(struct channel *channel, int rank, void *memory, size_t size, bool writable)
+{
+    (void)channel;
+    if (size == 0)
+        return NULL;
+    struct exposure *exposure = allocate_raw(sizeof *exposure);
+    struct exposed exposed = {.address = (uintptr_t)memory, .size = size, .writable = writable};
+    int rail = 0, wanted = rails_for(rdma.peers[rank], size);
+    for (; rail < wanted &&
+           (exposure->registrations[rail] = cache_acquire(&rdma.rails[rail], memory, size, writable));
+         rail++)
+        exposed.keys[rail] = exposure->registrations[rail]->mr->rkey;
+    if (rail == 0) {
+        free(exposure);
+        return NULL;
+    }
+    exposure->rail_count = exposed.rail_count = rail;
+    exposure->region.size = offsetof(struct exposed, keys) + rail * sizeof *exposed.keys;
+    memcpy(exposure->region.descriptor, &exposed, sizeof exposed);
+    return &exposure->region;
+}
+
+void rdma_unexpose(struct channel *channel, struct region *region)
+{
+    (void)channel;
+    struct exposure *exposure = container_of(region, struct exposure, region);
+    for (int rail = 0; rail < exposure->rail_count; rail++)
+        cache_release(exposure->registrations[rail]);
+    free(exposure);
+}
+
+static struct exposed checked_descriptor(const struct transfer *transfer, bool put)
+{
+    struct exposed exposed = {0};
+    memcpy(&exposed, transfer->remote->descriptor, MIN(transfer->remote->size, sizeof exposed));
+    if (exposed.rail_count == 0 || exposed.rail_count > MAX_RAILS ||
+        transfer->remote->size !=
+            offsetof(struct exposed, keys) + exposed.rail_count * sizeof *exposed.keys ||
+        transfer->offset > exposed.size || transfer->length > exposed.size - transfer->offset ||
+        (put && !exposed.writable))
+        receive_malformed(rdma.peers[transfer->peer]);
+    return exposed;
+}
+
+/* An extra rail starts to connect when it is first of use, and joins in once it is ready. */
+static bool extra_rail_ready(struct peer *peer, int rail)
+{
+    const struct endpoint *mine = &rdma.rails[rail].port.endpoint, *theirs = &peer->address.endpoints[rail];
+    if (!peer->connections[rail] && endpoints_match(mine, theirs) && mine->read_depth && theirs->read_depth)
+        peer->connections[rail] = connection_want(&rdma.rails[rail], peer->rank, theirs);
+    return peer->connections[rail] && connection_ready(peer->connections[rail]);
+}
+
+static void finish_stripe(struct work *work)
+{
+    struct stripe *stripe = container_of(work, struct stripe, work);
+    struct striped *whole = stripe->whole;
+    cache_release(stripe->registration);
+    if (--whole->unfinished > 0)
+        return;
+    struct transfer *transfer = whole->transfer;
+    free(whole);
+    transfers_under_way--;
+    channel_transferred(transfer);
+}
+
+static void post_stripe(struct stripe *stripe, const struct exposed *exposed, bool put)
+{
+    const struct transfer *transfer = stripe->whole->transfer;
+    struct queue *queue = stripe->queue;
+    const struct rail *rail = queue->rail;
+    uint64_t address = exposed->address + transfer->offset + stripe->offset;
+    queue_set_local(queue, (char *)transfer->local + stripe->offset, stripe->length,
+                    stripe->registration->mr->lkey);
+    queue_set_remote(queue, address, exposed->keys[rail->index]);
+    tally(put ? COUNT_WRITES : COUNT_READS);
+    bool read_back = put && rail->index > 0;
+    if (read_back) {
+        queue_post(queue, IBV_WR_RDMA_WRITE, 0, NULL);
+        queue_set_local(queue, rail->scratch.bytes, 1, rail->scratch.mr->lkey);
+        queue_set_remote(queue, address + stripe->length - 1, exposed->keys[rail->index]);
+    }
+    queue_post(queue, put && !read_back ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, IBV_SEND_SIGNALED,
+               &stripe->work);
+}
+
+static enum transfer_status start(struct transfer *transfer, bool put)
+{
+    struct peer *peer = rdma.peers[transfer->peer];
+    struct exposed exposed = checked_descriptor(transfer, put);
+    assert(peer->connected); /* the descriptor came from the peer */
+    struct queue *queues[MAX_RAILS] = {&peer->connections[0]->queue};
+    int count = 1;
+    for (int rail = 1; rail < MIN(rails_for(peer, transfer->length), (int)exposed.rail_count); rail++)
+        if (extra_rail_ready(peer, rail))
+            queues[count++] = &peer->connections[rail]->queue;
+    for (int i = 0; i < count; i++)
+        if (!queue_has_room(queues[i], 2))
+            return TRANSFER_LATER;
+
+    struct striped *whole = allocate_raw(sizeof *whole + count * sizeof(struct stripe));
+    *whole = (struct striped){transfer, count};
+    size_t share = transfer->length / count;
+    for (int i = 0; i < count; i++) {
+        size_t offset = i * share, length = i < count - 1 ? share : transfer->length - offset;
+        struct registration *registration =
+            cache_acquire(queues[i]->rail, (char *)transfer->local + offset, length, !put);
+        if (!registration) {
+            while (i-- > 0)
+                cache_release(whole->stripes[i].registration);
+            free(whole);
+            return transfers_under_way ? TRANSFER_LATER : TRANSFER_REFUSED;
+        }
+        whole->stripes[i] =
+            (struct stripe){{.done = finish_stripe}, whole, queues[i], registration, offset, length};
+    }
+    for (int i = 0; i < count; i++)
+        post_stripe(&whole->stripes[i], &exposed, put);
+    if (count > 1)
+        tally(COUNT_STRIPED);
+    peer->after_put |= put;
+    transfers_under_way++;
+    return TRANSFER_STARTED;
+}
+
+enum transfer_status rdma_get(struct channel *channel, struct transfer *transfer)
+{
+    (void)channel;
+    return start(transfer, false);
+}
+
+enum transfer_status rdma_put(struct channel *channel, struct transfer *transfer)
+{
+    (void)channel;
+    return start(transfer, true);
+}
