@@ -42,6 +42,8 @@ static struct connection *add_connection(struct tcp *tcp, int fd, enum connectio
     *connection = (struct connection){.fd = fd, .state = state, .ip = ip, .full = state == CONNECTING};
     list_init(&connection->watched);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    if (tcp_is_loopback(&ip)) /* nothing to congest, so spare it the pacing of BBR and the like */
+        setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
     set_events(tcp, connection, EPOLL_CTL_ADD);
     return connection;
 }

@@ -10,7 +10,7 @@
  * closely, with no poll between, do the next ones wait to share a system call. */
 #define BURST_FROM 4
 #define BURST_GAP (5 * MICROSECOND)
-#define BATCH_LIMIT (60 * KIB)
+#define BATCH_LIMIT (192 * KIB)
 
 void *tcp_add_frame(struct peer *peer, enum frame_kind kind, size_t size)
 {

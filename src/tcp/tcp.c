@@ -16,7 +16,7 @@
 
 static const struct link tcp_link = {
     .max_packet = TCP_MAX_PACKET,
-    .eager_limit = 256 * KIB,
+    .eager_limit = 128 * KIB,
     .can_get = true,
     .can_put = true,
     .direct_from = 64 * KIB,
@@ -168,13 +168,14 @@ static struct channel *tcp_open(const struct job *job, struct address *mine, str
     }
 
     struct tcp *tcp = allocate(1, sizeof *tcp);
-    *tcp = (struct tcp){.channel = {&tcp_channel, tcp->counters, TCP_COUNTERS, ""},
-                        .job = job,
-                        .interfaces = interfaces,
-                        .listener = listener,
-                        .epoll = epoll_create1(EPOLL_CLOEXEC),
-                        .port = port,
-                        .deadline = NEVER};
+    *tcp = (struct tcp){
+        .channel = {.ops = &tcp_channel, .counters = tcp->counters, .counter_count = TCP_COUNTERS},
+        .job = job,
+        .interfaces = interfaces,
+        .listener = listener,
+        .epoll = epoll_create1(EPOLL_CLOEXEC),
+        .port = port,
+        .deadline = NEVER};
     if (tcp->epoll < 0 ||
         epoll_ctl(tcp->epoll, EPOLL_CTL_ADD, listener, &(struct epoll_event){.events = EPOLLIN}))
         fatal_errno("watch the TCP port");
