@@ -25,9 +25,9 @@ static const char *quoted(const char *word)
  * `input` is a file for rank 0 to read, or NULL. */
 static const char *rank_script(const struct job *job, const struct program *program, const char *input)
 {
-    const char *here = get_current_dir_name(), *name = program->arguments.at[0];
+    char *here = get_current_dir_name(), *text;
+    const char *name = program->arguments.at[0];
     const char *folder = program->directory ? program->directory : job->directory;
-    char *text;
     size_t length;
     FILE *script = here ? open_memstream(&text, &length) : NULL;
     if (!script)
@@ -57,7 +57,10 @@ static const char *rank_script(const struct job *job, const struct program *prog
         fprintf(script, " %s", quoted(program->arguments.at[i]));
     fputs("); ended $?", script);
     fclose(script);
-    return text;
+    const char *result = format("%s", text);
+    free(text);
+    free(here);
+    return result;
 }
 
 /* A file without a name, so that none can be left behind. */
@@ -137,7 +140,7 @@ static const char *direct_input(const struct job *job)
     bool reopens =
         fstat(STDIN_FILENO, &input) == 0 &&
         (S_ISFIFO(input.st_mode) || (S_ISREG(input.st_mode) && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0));
-    const char *keeper = realpath("/proc/self", NULL);
+    const char *keeper = real_path("/proc/self");
     return reopens && keeper && access("/proc/self/fd/0", R_OK) == 0 &&
                    is_this_machine(job->ranks[0].host->name)
                ? format("%s/fd/0", keeper)

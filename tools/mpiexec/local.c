@@ -40,6 +40,7 @@ static struct {
     int absent;  /* the first rank to exit with status 0, which no barrier will see again */
     int suspect; /* the first to hang up before MPI_Finalize; what fails later is probably an effect */
     bool ending, timed_out;
+    bool doubtful; /* the verdict is an abort with code 1, which may be the answer to a death */
     struct verdict verdict;
     int64_t timers[TIMERS]; /* when each is due, or 0 */
     int epoll;
@@ -67,6 +68,7 @@ static _Noreturn void end_job(struct verdict verdict)
 
 static void signal_ranks(int signal)
 {
+    local.doubtful = false;
     for (int rank = 0; rank < local.job->size; rank++)
         if (local.ranks[rank].pid)
             kill(local.ranks[rank].pid, signal);
@@ -104,6 +106,7 @@ static void serve(int rank)
     if (outcome.kind == PMI_ABORTED) {
         /* Only eight bits survive, and a failure must not turn into 0. */
         int code = outcome.exit_code, status = code && !(code & 255) ? STATUS_FAILED : code & 255;
+        local.doubtful |= !local.ending && code == STATUS_FAILED;
         blame(rank, status, format("aborted the job with code %d", code));
     } else if (outcome.kind == PMI_GARBLED) {
         blame(rank, STATUS_FAILED, format("sent a bad PMI-1 request: %s", outcome.fault));
@@ -121,6 +124,11 @@ static void rank_ended(int rank, int status)
     local.ranks[rank].pid = 0;
     local.running--;
     enum pmi_stage stage = local.pmi.clients[rank].stage;
+    /* A peer can see a killed rank's memory vanish before we see the rank end. */
+    if (WIFSIGNALED(status) && local.doubtful) {
+        local.ending = local.doubtful = false;
+        local.suspect = rank;
+    }
     if (WIFSIGNALED(status))
         fail(rank, rank_failed(rank, this_host(), WTERMSIG(status), 0),
              stage == PMI_FINALIZED ? FINALIZED_MS : 0);

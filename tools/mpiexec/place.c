@@ -35,7 +35,8 @@ static int compare_machines(const void *a, const void *b)
 static struct dealer make_dealer(const struct job *job, const struct hosts *list, void **machines)
 {
     struct dealer dealer = {.turns = pool_allocate(list->count, sizeof(struct turn))};
-    for (const struct host *host = list->at; host < list->at + list->count; host++) {
+    for (size_t i = 0; i < list->count; i++) {
+        const struct host *host = &list->at[i];
         struct machine *machine = pool_allocate(1, sizeof *machine);
         machine->host = host;
         struct machine **found = tsearch(machine, machines, compare_machines);

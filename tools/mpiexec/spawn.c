@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -81,6 +82,11 @@ struct words program_environment(const struct job *job, const struct program *pr
     return result;
 }
 
+const char *real_path(const char *path)
+{
+    return realpath(path, pool_allocate(PATH_MAX, 1));
+}
+
 const char *search_path(const char *name, const char *path, const char *folder)
 {
     struct words folders = split(strchr(name, '/') ? "." : path ? path : "/usr/bin:/bin", ":");
@@ -109,7 +115,7 @@ static struct verdict cannot_run(int rank, const char *name, int error, bool exi
 /* Other launchers find a program in the working folder too, and disagree on which that is under -wdir. */
 static const char *find_program(const struct recipe *recipe, int rank)
 {
-    const char *name = recipe->arguments[0], *path = NULL, *here = recipe->folder ? realpath(".", NULL) : ".";
+    const char *name = recipe->arguments[0], *path = NULL, *here = recipe->folder ? real_path(".") : ".";
     for (size_t i = 0; i < recipe->environment.count; i++)
         if (names_variable("PATH", recipe->environment.at[i]))
             path = recipe->environment.at[i] + strlen("PATH=");
@@ -128,7 +134,7 @@ static struct recipe make_recipe(const struct job *job, int rank, const int numb
     struct recipe recipe = {.arguments = program.arguments.at};
     const char *folder = program.directory ? program.directory : job->directory;
     if (folder) {
-        if (!(recipe.folder = realpath(folder, NULL)) || access(within(folder, "."), X_OK) != 0)
+        if (!(recipe.folder = real_path(folder)) || access(within(folder, "."), X_OK) != 0)
             quit(STATUS_USAGE, "rank %d on %s cannot work in %s: %s", rank, this_host(), folder,
                  strerror(errno));
         words_add(&program.environment.set, format("PWD=%s", recipe.folder));

@@ -1,0 +1,143 @@
+"""Jobs that mpiexec hands to an engine: on hosts that are namespaces, and across the lab's two guests."""
+
+import shlex
+import shutil
+import signal
+
+import lab
+import pytest
+from harness import run, succeed, tool
+from mpiexec import BEHAVE, CLUSTER, HERE, assert_all_end, lines, read_until, sh, started
+
+# Debian does not package PRRTE, so it is tested only where it is in PATH.
+ENGINES = ["mpiexec.hydra", *(["prterun"] if shutil.which("prterun") else [])]
+WHERE = sh("echo $PMI_RANK$PMIX_RANK $(hostname)")
+
+
+@pytest.fixture(params=ENGINES)
+def launch(request, mpi):
+    return (CLUSTER, mpi.mpiexec, "-engine", tool(request.param), "-launcher-exec", HERE / "pretend-ssh")
+
+
+def hosts_of(*command, **options):
+    return " ".join(line.split()[1] for line in lines(succeed(*command, *WHERE, **options)))
+
+
+@pytest.mark.parametrize(
+    ("flags", "hosts"),
+    [
+        ("-hosts a,b:2", "a b b"),
+        ("-H a,b:2 -n 5", "a b b a b"),
+        ("-hosts a:4,b,a -ppn 2", "a a b b"),
+        ("-hosts a:3,b --map-by node", "a b a a"),
+        ("-ssh -np 4 a master b a", "a master b a"),
+    ],
+)
+def test_placement(launch, flags, hosts):
+    assert hosts_of(*launch, *flags.split()) == hosts
+
+
+def test_max_slots(launch, tmp_path):
+    (tmp_path / "hosts").write_bytes(b"a slots=1 max_slots=1\r\nb slots=1\r\nc:1\r\n")
+    assert hosts_of(*launch, "-f", tmp_path / "hosts", "-n", 6) == "a b c b c b"
+
+
+def test_slurm_allocation_gives_the_hosts(launch, tmp_path):
+    tool("scontrol")
+    (tmp_path / "slurm.conf").write_text("ClusterName=test\nSlurmctldHost=localhost\n")
+    job = {
+        "SLURM_JOB_NODELIST": "n[1-3]",
+        "SLURM_TASKS_PER_NODE": "2(x2),1",
+        "SLURM_CONF": tmp_path / "slurm.conf",
+    }
+    assert hosts_of(*launch, env=job) == "n1 n1 n2 n2 n3"
+
+
+def test_user_for_a_host(mpi):
+    launch = (CLUSTER, mpi.mpiexec, "-launcher-exec", HERE / "pretend-ssh")
+    assert succeed(*launch, "-host", "me@a", "printenv", "PRETEND_USER") == "me\n"
+
+
+def test_words_stay_text(launch, tmp_path):
+    odd = 'it\'s $(a) `b`; "c"\\\n*'
+    (tmp_path / odd).mkdir()
+    show = (*sh('printf "%s|" "$SET" "$INHERITED" "$PWD" "$@"'), "sh", odd, "", "--mca")
+    flags = ("-host", "a", "-genv", "SET", odd, "-wdir", odd)
+    found = succeed(*launch, *flags, *show, env={"INHERITED": odd}, cwd=tmp_path)
+    assert found == f"{odd}|{odd}|{tmp_path / odd}|{odd}||--mca|"
+
+
+def test_lines_stay_whole_and_tagged(launch):
+    result = run(*launch, "-l", "-hosts", "a,b", *sh("printf x; sleep 0.05; hostname; echo e >&2"))
+    assert (lines(result.stdout), lines(result.stderr)) == (["[0] xa", "[1] xb"], ["[0] e", "[1] e"])
+
+
+def test_large_input_for_a_slow_rank_0(launch):
+    text = "line\n" * 200_000
+    assert succeed(*launch, "-hosts", "master,a", *sh("sleep 0.2; cat"), stdin=text) == text
+
+
+def test_binding(launch):
+    result = run(*launch, "-host", "a", "--bind-to", "hwthread", "--report-bindings", "nproc")
+    assert result.stdout == "1\n"
+    assert result.stderr.startswith("mpiexec: rank 0 on a may use CPUs ")
+
+
+@pytest.mark.parametrize(
+    ("second", "status", "message"),
+    [
+        ("absent", 127, "rank 1 on b cannot run absent: there is no such program on that host"),
+        ("-wdir /absent true", 2, "rank 1 on b cannot enter the working folder"),
+        ("sh -c 'exit 3'", 3, "rank 1 on b exited with status 3"),
+        ("-timeout 1 sleep 600", 124, "the job was ended at its time limit of 1 s"),
+    ],
+)
+def test_failure(launch, tmp_path, second, status, message):
+    mark = f"MARK={tmp_path}"
+    result = run("env", mark, *launch, "-host", "a", "sleep", 600, ":", "-host", "b", *shlex.split(second))
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (status, "", 1)
+    assert result.stderr.startswith(f"mpiexec: {message}")
+    assert_all_end(mark)
+
+
+def test_killed_launcher(launch, tmp_path):
+    with started("env", f"MARK={tmp_path}", *launch, "-hosts", "a,b", *sh("echo up; sleep 600")) as job:
+        read_until(job.stdout, "up", 2)
+        job.send_signal(signal.SIGKILL)
+        assert_all_end(f"MARK={tmp_path}")
+
+
+def test_no_engine(mpi):
+    result = run(CLUSTER, "env", "PATH=/absent", mpi.mpiexec, "-hosts", "master,a", "/bin/true")
+    assert result.returncode == 127
+    assert "a is another machine" in result.stderr
+    assert "apt install mpich" in result.stderr
+
+
+@pytest.fixture(scope="module")
+def guests(mpi):
+    program, scripts = mpi.compile(BEHAVE), {}
+    for engine in ENGINES:
+        launch = lab.command(mpi.mpiexec, "-engine", tool(engine), "-launcher-exec", "/run/lab/lab-rsh")
+        both = f"{launch} -ssh -np 2 node1 node2 {shlex.quote(str(program))}"
+        scripts[engine, "hello"] = (
+            f"{launch} -genv K V -host node2 -n 1 {program} : -host node1 -n 1 {program}"
+        )
+        scripts[engine, "crash"] = f"{both} crash"
+        scripts[engine, "killed"] = f"""
+            {both} stuck > /run/stuck & until grep -q stuck /run/stuck; do sleep 0.2; done
+            lab-rsh node2 pidof {program.name} | wc -w; kill -KILL $!; rm /run/stuck
+            while pidof {program.name} || lab-rsh node2 pidof {program.name} | grep .; do sleep 0.2; done >&2"""
+    return lab.run(scripts, guests=2)
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_across_guests(guests, engine):
+    hello, crash, killed = (guests[engine, name] for name in ("hello", "crash", "killed"))
+    assert lines(hello.stdout) == ["0 of 2 on node2 in program 0", "1 of 2 on node1 in program 1"], (
+        hello.stderr
+    )
+    assert hello.returncode == 0
+    assert crash.returncode == 139
+    assert crash.stderr.endswith("mpiexec: rank 1 on node2 was killed by signal 11 (Segmentation fault)\n")
+    assert (killed.returncode, killed.stdout) == (0, "1\n")
