@@ -38,7 +38,11 @@ objcopy = run_command(cc.cmd_array(), '-print-prog-name=objcopy', check: true).s
 localized = custom_target(
   input: prelinked,
   output: 'localized.o',
-  command: [objcopy, '--wildcard', '--keep-global-symbol=MPI_*', '--keep-global-symbol=PMPI_*', '@INPUT@', '@OUTPUT@'],
+  command: [
+    objcopy, '--wildcard', '--keep-global-symbol=MPI_*', '--keep-global-symbol=PMPI_*',
+    '--weaken-symbol=MPI_*', # for profiling tools to replace; GCC's link-time optimiser made them strong
+    '@INPUT@', '@OUTPUT@',
+  ],
 )
 static_library('minimpi', localized, install: true)
 
@@ -60,7 +64,7 @@ import('pkgconfig').generate(
   libraries_private: ['-pthread', '-ldl'],
 )
 
-install_man('man/mpicc.1', 'man/mpiexec.1')
+install_man('man/minimpi-info.1', 'man/mpicc.1', 'man/mpiexec.1')
 foreach alias, page : {'mpirun.1': 'mpiexec.1', 'mpicxx.1': 'mpicc.1', 'mpic++.1': 'mpicc.1'}
   install_symlink(alias, pointing_to: page, install_dir: get_option('mandir') / 'man1')
 endforeach

@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 from harness import ROOT, Installation, assert_ok, run, succeed, tool
+from startup import cross
 
 CMAKE_PROJECT = """cmake_minimum_required(VERSION 3.16)
 project(cpi C CXX)
@@ -22,7 +23,7 @@ ROUTES = {
     "mpicc": "mpicc cpi.c -o cpi -lm",
     "cc": 'cc cpi.c -o cpi -I"$P/include" -L"$P/lib" -Wl,-rpath,"$P/lib" -lminimpi -lm',
     "static": 'cc cpi.c -o cpi -fno-lto -I"$P/include" "$P/lib/libminimpi.a" -lm',
-    "pkg-config": 'eval "cc cpi.c -o cpi $(PKG_CONFIG_PATH=$P/lib/pkgconfig pkg-config --cflags --libs minimpi) -lm"',
+    "pkg-config": 'eval "cc cpi.c -o cpi $(pkg-config --cflags --libs minimpi) -lm"',
     "cmake": "cmake -G Ninja -B out && cmake --build out && cp out/cpi .",
     "meson": "meson setup out && meson compile -C out && cp out/cpi .",
     "abi": 'cc cpi.c -o cpi -I"$P/include" -L"$P/lib" -Wl,-rpath,"$P/lib" -lmpi_abi -lm',
@@ -64,6 +65,7 @@ def test_cpi(installed, route, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(CMAKE_PROJECT)
     (tmp_path / "meson.build").write_text(MESON_PROJECT)
     env = {"P": installed.prefix, "PATH": f"{installed.prefix}/bin:{os.environ['PATH']}"}
+    env["PKG_CONFIG_PATH"] = installed.prefix / "lib/pkgconfig"
     succeed("sh", "-c", ROUTES[route], env=env, cwd=tmp_path)
     assert "3.14159" in succeed("mpiexec", "-n", 3, "./cpi", env=env, cwd=tmp_path)
     ours = f"=> {installed.prefix}/lib/lib{'mpi_abi.so.1' if route == 'abi' else 'minimpi.so.0'} "
@@ -77,7 +79,7 @@ def test_exports_are_the_headers_functions(installed, library):
         "nm", scope, "--defined-only", "--format=just-symbols", installed.prefix / "lib" / library
     )
     header = succeed(installed.mpicc, "-E", "-P", installed.prefix / "include/mpi.h")
-    declared = set(re.findall(r"\bP(MPI_\w+)\(", header))
+    declared = set(re.findall(r"\bP(MPI_\w+) ?\(", header))
     assert set(found.split()) == declared | {"P" + name for name in declared}
 
 
@@ -93,7 +95,9 @@ def test_static_library_lets_a_program_replace_a_call_or_reuse_our_names(install
         static int barriers;
         void report(void) { abort(); }
         int MPI_Barrier(MPI_Comm comm) { barriers++; return PMPI_Barrier(comm); }
-        int main(void) { test_begin(); MPI_Barrier(MPI_COMM_WORLD); CHECK(barriers == 1); return test_end(); }""")
+        int main(void) {
+            test_begin(); MPI_Barrier(MPI_COMM_WORLD); CHECK(barriers == 1); return test_end();
+        }""")
     archive = installed.prefix / "lib/libminimpi.a"
     succeed(installed.mpicc, f"-I{ROOT}/tests", "tool.c", archive, cwd=tmp_path)
     assert_ok(run(installed.mpiexec, "-n", 2, tmp_path / "a.out"))
@@ -124,3 +128,13 @@ def test_every_command_has_help_and_a_manual(installations):
     for command in (prefix / "bin").iterdir():
         assert "usage" in succeed(command, "--help").lower()
         assert (prefix / f"share/man/man1/{command.name}.1").read_text().startswith(".TH")
+
+
+@pytest.mark.parametrize("architecture", ["i686", "s390x"])
+def test_cross_builds_wrapper_and_static_library(mpi, architecture, tmp_path):
+    build, runner = cross(architecture)
+    archive = build.prefix / "lib/libminimpi.a"
+    succeed(build.mpicc, ROOT / "examples/cpi.c", archive, "-lm", "-o", tmp_path / "cpi")
+    assert "3.14159" in succeed(mpi.mpiexec, "-n", 2, *runner, tmp_path / "cpi")
+    assert " T PMPI_Init\n" in succeed(f"{architecture}-linux-gnu-nm", tmp_path / "cpi")
+    assert succeed(build.prefix / "bin/mpicxx", "-showme:command").endswith(f"{architecture}-linux-gnu-g++\n")

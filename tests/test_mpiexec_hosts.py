@@ -125,9 +125,11 @@ def guests(mpi):
         )
         scripts[engine, "crash"] = f"{both} crash"
         scripts[engine, "killed"] = f"""
-            {both} stuck > /run/stuck & until grep -q stuck /run/stuck; do sleep 0.2; done
-            lab-rsh node2 pidof {program.name} | wc -w; kill -KILL $!; rm /run/stuck
-            while pidof {program.name} || lab-rsh node2 pidof {program.name} | grep .; do sleep 0.2; done >&2"""
+            find="pidof {program.name}"
+            {both} stuck > /run/stuck &
+            until grep -q stuck /run/stuck || ! kill -0 $!; do sleep 0.2; done
+            lab-rsh node2 $find | wc -w; kill -KILL $!; rm /run/stuck
+            while $find || lab-rsh node2 $find | grep .; do sleep 0.2; done >&2"""
     return lab.run(scripts, guests=2)
 
 
