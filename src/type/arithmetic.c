@@ -21,12 +21,12 @@ enum { VECTOR_SIZE = 32 };
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 
-/* Stores `result`, an expression in `a` and `b`, for the values from `first` to before `end`. */
-#define LOOP_OVER(first, end, T, result)                                                                     \
-    for (size_t i = first; i < (end); i++) {                                                                 \
+/* Stores `result`, an expression in `a` and `b`, for `length` values from `first` on. */
+#define LOOP_OVER(first, length, T, result)                                                                  \
+    for (size_t i = 0; i < (length); i++) {                                                                  \
         typedef T unaligned __attribute__((aligned(1), may_alias));                                          \
-        T a = ((const unaligned *)in.left)[i], b = ((const unaligned *)in.right)[i];                         \
-        ((unaligned *)in.out)[i] = (T)(result);                                                              \
+        T a = ((const unaligned *)in.left)[first + i], b = ((const unaligned *)in.right)[first + i];         \
+        ((unaligned *)in.out)[first + i] = (T)(result);                                                      \
     }
 
 #define SCALAR_LOOP(T, result) LOOP_OVER(0, in.count, T, result)
@@ -34,10 +34,12 @@ enum { VECTOR_SIZE = 32 };
 /* At -O2, GCC vectorises a loop only if it needs neither a test for overlap nor a remainder. */
 #define VECTOR_LOOP(T, result)                                                                               \
     {                                                                                                        \
-        size_t whole = in.count & -(VECTOR_SIZE / sizeof(T));                                                \
-        INDEPENDENT_ITERATIONS                                                                               \
-        LOOP_OVER(0, whole, T, result)                                                                       \
-        LOOP_OVER(whole, in.count, T, result)                                                                \
+        size_t done = 0;                                                                                     \
+        for (; done + VECTOR_SIZE / sizeof(T) <= in.count; done += VECTOR_SIZE / sizeof(T)) {                \
+            INDEPENDENT_ITERATIONS                                                                           \
+            LOOP_OVER(done, VECTOR_SIZE / sizeof(T), T, result)                                              \
+        }                                                                                                    \
+        LOOP_OVER(done, in.count - done, T, result)                                                          \
     }
 
 #define ORDER(LOOP, T)                                                                                       \
