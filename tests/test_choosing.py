@@ -1,12 +1,15 @@
 """Each pair of ranks takes the best channel that both have, and minimpi-info shows which and why."""
 
 import json
+import os
 import re
 import shlex
+import shutil
+import tempfile
 
 import lab
 import pytest
-from harness import run, succeed, tool
+from harness import require, run, succeed, tool
 from hosts import joined
 from startup import (
     GREET,
@@ -85,6 +88,20 @@ def test_failed_shm_falls_back_to_the_network(mpi, greet):
     assert re.fullmatch(r"minimpi: shm is unavailable on .*, so tcp is used instead\..*\n", result.stderr)
 
 
+def test_containers_of_different_users_take_the_network(mpi, greet):
+    """Each is root in its own user namespace."""
+    require(os.geteuid() == 0, "root, to run a rank as another user")
+    other = ("setpriv", "--reuid", 65534, "--regid", 65534, "--clear-groups", *private())
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        shutil.copy(next(mpi.prefix.glob("lib*/**/libminimpi.so.0")), folder)
+        program = (*using(folder), shutil.copy(greet, folder))
+        job = together((1, *private(), *program), (1, *other, *program))
+        result = run(mpi.mpiexec, *job, env={"MINIMPI_VERBOSE": 1}, cwd=folder)
+    assert (result.returncode, result.stdout) == (0, "2 ranks\n")
+    assert "tcp to rank 1" in result.stderr
+
+
 def test_build_without_headers_says_what_it_lacks(mpi, greet):
     program = (*using(bare_builds()[0]), greet)
     assert_greeted(run(mpi.mpiexec, "-n", 2, *allowing("rdma,ofi,tcp"), *program), 2)
@@ -146,6 +163,10 @@ def guests(mpi, greet, info):
         return f"lab-rsh node2 {shlex.quote(mount)}; {script}; s=$?; lab-rsh node2 umount {path}; exit $s"
 
     mpirun = (tool("mpirun.openmpi"), *MPIRUN, "--mca", "plm_rsh_agent", "/run/lab/lab-rsh", "-H", "node1,node2")
+    in_small_cgroup = (
+        "mount -t cgroup2 none /sys/fs/cgroup && cd /sys/fs/cgroup && echo +cpu > cgroup.subtree_control &&"
+        " mkdir -p job/step && echo 75000 50000 > job/cpu.max && echo $$ > job/step/cgroup.procs"
+    )
     alone = lab.command(info, "--json")
     return lab.run(
         {
@@ -158,6 +179,7 @@ def guests(mpi, greet, info):
             ),
             "no library": covering(verbs, "/dev/null", f"lab-rsh node2 {alone}"),
             "memlock": f"ulimit -l 16; {lab.UNPRIVILEGED} {alone}",
+            "quota": f"{in_small_cgroup} && {alone}",
             "port down": f"ip link set eth0 down; {alone}; ip link set eth0 up",
             "no device": f"rdma link delete rxe0; {alone}",
             "no rdma": f"lab-rsh node2 rdma link delete rxe0; {lab.across(greet)}",
@@ -176,6 +198,10 @@ def test_cluster_check_between_guests(guests):
 
 def test_pmix_between_guests(guests):
     assert [link["channel"] for link in json.loads(guests["pmix"].stdout)["links"]] == ["rdma"]
+
+
+def test_quota_of_an_enclosing_cgroup_is_seen(guests):
+    assert json.loads(guests["quota"].stdout)["fingerprint"]["context"]["quota"].startswith("1500 in ")
 
 
 def test_same_path_holds_different_builds(guests):

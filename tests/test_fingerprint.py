@@ -4,7 +4,7 @@ import re
 import shutil
 
 import pytest
-from harness import SUITE, assert_ok, run
+from harness import ROOT, SUITE, assert_ok, run, succeed
 from startup import (
     GREET,
     MACHINES,
@@ -149,3 +149,12 @@ def test_report_stays_short_when_everything_differs(greet):
     report = refusal(job)
     assert "Different again: ranks " in report
     assert len(report.splitlines()) <= 25
+
+
+def test_properties_of_the_pure_parts(tmp_path):
+    names = ("channels", "compare", "line", "ranks", "record", "survey", "verdict")
+    sources = [f"src/pmi/{name}.c" for name in names]
+    sources += [f"src/util/{name}.c" for name in ("memory", "report", "settings", "text")]
+    flags = ("-D_GNU_SOURCE", "-Iinclude", "-Isrc", "-Itests", "-fsanitize=address,undefined")
+    succeed("cc", *flags, "tests/startup/properties.c", *sources, "-o", tmp_path / "properties", cwd=ROOT)
+    assert_ok(run(tmp_path / "properties"))

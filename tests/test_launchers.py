@@ -141,6 +141,11 @@ def test_vanished_pmix_launcher_ends_the_rank(launch, greet, tmp_path):
 
 
 @under("openmpi")
+def test_pmi_fd_of_an_outer_launcher_is_ignored(launch, greet):
+    assert_greeted(run(*launch, "-n", 2, greet, env={"PMI_FD": 99, "PMI_RANK": 0, "PMI_SIZE": 1}), 2)
+
+
+@under("openmpi")
 def test_missing_libpmix_is_named(launch, greet):
     result = run(*launch, "-n", 2, *without("libpmix.so.2"), greet)
     assert (result.returncode, result.stdout.count("ranks\n")) == (1, 0)

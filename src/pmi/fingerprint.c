@@ -138,8 +138,10 @@ static int add_library(struct dl_phdr_info *object, size_t size, void *text)
         segment++;
     if (segment == end)
         return 0;
-    record_add(text, "library", "%s",
-               object->dlpi_name[0] ? object->dlpi_name : (const char *)getauxval(AT_EXECFN));
+    /* A program that was linked statically has no name here. */
+    char *program = object->dlpi_name[0] ? NULL : realpath("/proc/self/exe", NULL);
+    record_add(text, "library", "%s", program ? program : object->dlpi_name);
+    free(program);
     for (segment = first; segment < end; segment++)
         if (segment->p_type == PT_NOTE && segment->p_align == 4)
             add_build_id(text, (const char *)(object->dlpi_addr + segment->p_vaddr), segment->p_memsz);

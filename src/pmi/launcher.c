@@ -40,11 +40,6 @@ static const struct sign *multi_task_sign(void)
     return NULL;
 }
 
-static bool offers_pmi1(void)
-{
-    return getenv("PMI_FD") || getenv("PMI_PORT");
-}
-
 static bool offers_pmix(void)
 {
     return getenv("PMIX_NAMESPACE") && getenv("PMIX_RANK");
@@ -52,7 +47,7 @@ static bool offers_pmix(void)
 
 bool launcher_present(void)
 {
-    return !settings.singleton && (offers_pmi1() || offers_pmix() || multi_task_sign());
+    return !settings.singleton && (pmi1_offered() || offers_pmix() || multi_task_sign());
 }
 
 int64_t launcher_deadline(void)
@@ -146,7 +141,8 @@ void launcher_join(void)
                                      .appnum = -1,     .universe_size = -1,
                                      .put = alone_put, .fence = alone_fence,
                                      .get = alone_get, .leave = alone_leave};
-    } else if (offers_pmi1()) {
+    } else if (pmi1_offered() && !(offers_pmix() && pmi1_stale())) {
+        /* Both show when one launcher has started another's daemons, and then only the inner one works. */
         pmi1_join();
     } else if (offers_pmix()) {
 #ifdef HAVE_PMIX

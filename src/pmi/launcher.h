@@ -42,6 +42,8 @@ _Noreturn void launcher_lost(const char *cause);
 /* Says that a launcher started several tasks but cannot be used, and exits. */
 _Noreturn void launcher_unusable(const struct reason *why);
 
+bool pmi1_offered(void);
+bool pmi1_stale(void); /* PMI_FD is set, but names no socket */
 void pmi1_join(void);
 void pmix_join(void);
 

@@ -83,6 +83,23 @@ static void add_quota(struct text *fingerprint)
         record_add(fingerprint, "quota", "%lld in %llu", least, (unsigned long long)folder.st_ino);
 }
 
+/* Who we are outside our user namespace: two containers may both call different users root. */
+static unsigned long outer_user(void)
+{
+    char map[KIB], *rest = map;
+    unsigned long user = geteuid();
+    if (!read_file("/proc/self", "uid_map", map, sizeof map))
+        return user;
+    for (;;) {
+        unsigned long inside = strtoul(rest, &rest, 10), outside = strtoul(rest, &rest, 10);
+        unsigned long count = strtoul(rest, &rest, 10);
+        if (!count)
+            return user;
+        if (user - inside < count)
+            return user - inside + outside;
+    }
+}
+
 void fingerprint_add_place(struct text *fingerprint)
 {
     char boot[40];
@@ -91,7 +108,7 @@ void fingerprint_add_place(struct text *fingerprint)
 
     struct stat network = {0};
     stat("/proc/self/ns/net", &network); /* without /proc, every rank says 0 */
-    record_add(fingerprint, "node", "%llx/%u", (unsigned long long)network.st_ino, (unsigned)geteuid());
+    record_add(fingerprint, "node", "%llx/%lu", (unsigned long long)network.st_ino, outer_user());
 
     enum channel_id order[MAX_CHANNELS];
     int count = channels_allowed(order);

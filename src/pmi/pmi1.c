@@ -187,11 +187,21 @@ static int number_from(const char *variable)
     return text && *text && !*end && number >= 0 && number <= INT_MAX ? (int)number : -1;
 }
 
-static bool inherit_socket(struct reason *why)
+bool pmi1_offered(void)
+{
+    return getenv("PMI_FD") || getenv("PMI_PORT");
+}
+
+bool pmi1_stale(void)
 {
     struct stat file;
+    return getenv("PMI_FD") && (fstat(number_from("PMI_FD"), &file) != 0 || !S_ISSOCK(file.st_mode));
+}
+
+static bool inherit_socket(struct reason *why)
+{
     server = number_from("PMI_FD");
-    if (fstat(server, &file) != 0 || !S_ISSOCK(file.st_mode))
+    if (pmi1_stale())
         return because(why, "Start the program directly, or through a wrapper that keeps descriptors open.",
                        "PMI_FD=%s is not an open socket", getenv("PMI_FD"));
     fcntl(server, F_SETFD, FD_CLOEXEC);

@@ -64,7 +64,7 @@ static struct value add_obstacle(const struct survey *survey, int one, int other
         text_add(text, "%s is not in MINIMPI_CHANNELS of ", name);
         add_rank(survey, rank, text);
     } else if (id == SHM && !same_node(survey, one, other)) {
-        text_add(text, "shm works only within a node");
+        text_add(text, "shm needs one host, network namespace and user");
     } else if (cause.chars[0]) {
         int count = 0, *ranks = allocate(survey->job->size, sizeof *ranks);
         for (int peer = 0; peer < survey->job->size; peer++)

@@ -220,7 +220,11 @@ static void tell_map(char *const *all_offers)
         return;
     struct text map = {0};
     survey_add_map(&(struct survey){&job, fingerprints.records, all_offers}, &map);
-    tell(&map, false);
+    if (wireup_observer)
+        wireup_observer->told(map.chars, false);
+    else
+        fprintf(stderr, "minimpi: %s\n", map.chars); /* a large job's is too long for report_for_job() */
+    free(map.chars);
 }
 
 static char *check_offers(void)
