@@ -1,6 +1,7 @@
 /* Allgather by dissemination (Bruck): in each round a rank fetches as many blocks as it has, from the rank
  * that many places on. The rounds are logarithmic, and each block reaches each rank once. */
 #include "coll/patterns.h"
+#include "coll/visit.h"
 #include <string.h>
 
 #define LONG_BLOCK (2 * KIB) /* on average: unequal blocks are then not worth packing */
@@ -68,13 +69,6 @@ static void share_equal(struct plan *plan, const struct buffer *mine, const stru
     const struct coll_state *state = plan->state;
     const struct team *team = &state->all;
     struct pieces pieces = {*all, team->size, team->size, NULL};
-    if (team->size == 2 && mine) {
-        /* The exchange need not wait for the copy. */
-        plan_send(plan, team, !team->me, *mine);
-        plan_receive(plan, team, !team->me, block_at(all, !team->me));
-        plan_copy(plan, block_at(all, team->me), *mine);
-        return;
-    }
     if (mine)
         plan_copy(plan, block_at(all, team->me), *mine);
     if (state->two_levels && state->nodes_in_order)
@@ -154,6 +148,8 @@ struct request *coll_allgather(struct comm *comm, enum collective which, const s
         share_between_groups(plan, *mine, all);
     else if (all->each)
         share_unequal(plan, mine, all);
+    else if (plan->state->all.board)
+        visit_allgather(plan, &plan->state->all, mine, all);
     else
         share_equal(plan, mine, all);
     return plan_begin(plan);

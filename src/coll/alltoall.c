@@ -1,7 +1,7 @@
 /* All-to-all and neighbourhood exchanges. An empty block is sent too, or it could not be told from a block
  * that the other side expects. */
 #include "coll/patterns.h"
-#include "util/memory.h"
+#include "coll/visit.h"
 
 enum { LONG_BLOCK = 512, FEW_RANKS = 8 };
 #define MOST_SET_ASIDE (256 * KIB) /* in place, by copying all that is to be sent */
@@ -91,34 +91,17 @@ struct request *coll_alltoall(struct comm *comm, enum collective which, const st
                               const struct blocks *in)
 {
     struct plan *plan = plan_new(comm, which, NO_ROOT);
-    if (which == COLL_ALLTOALL && !comm->inter && comm->size > FEW_RANKS &&
-        !plan_choose_long(plan, in->first.size >= LONG_BLOCK))
+    const struct team *team = &plan->state->all;
+    if (which == COLL_ALLTOALL && team->board)
+        visit_alltoall(plan, team, out, in);
+    else if (which == COLL_ALLTOALL && !comm->inter && comm->size > FEW_RANKS &&
+             !plan_choose_long(plan, in->first.size >= LONG_BLOCK))
         exchange_in_hops(plan, out ? out : in, in);
     else if (out)
         exchange_directly(plan, out, in);
     else
         exchange_in_place(plan, in);
     return plan_begin(plan);
-}
-
-static void lay_side_by_side(struct buffer *each, int count, const void *base, const size_t *sizes)
-{
-    for (int i = 0; i < count; i++) {
-        each[i] = buffer_of_bytes(base, sizes[i]);
-        base = displaced(base, 1, (int64_t)sizes[i]);
-    }
-}
-
-struct request *coll_alltoallv_bytes(struct comm *comm, const void *out, const size_t *out_sizes, void *in,
-                                     const size_t *in_sizes)
-{
-    struct buffer *each = allocate(2 * (size_t)comm->size, sizeof *each);
-    lay_side_by_side(each, comm->size, out, out_sizes);
-    lay_side_by_side(each + comm->size, comm->size, in, in_sizes);
-    struct request *request = coll_alltoall(comm, COLL_ALLTOALLV, &(struct blocks){.each = each},
-                                            &(struct blocks){.each = each + comm->size});
-    free(each);
-    return request;
 }
 
 struct request *coll_neighbours(struct comm *comm, enum collective which, const struct edges *out,

@@ -1,6 +1,7 @@
 /* Broadcast: down a binomial tree, or for long data as a scatter and an allgather, in which no rank sends
  * more than twice the data (van de Geijn). */
 #include "coll/patterns.h"
+#include "coll/visit.h"
 
 #define LONG_BCAST (64 * KIB)
 #define SHORTEST_PIECE KIB
@@ -33,6 +34,10 @@ static void bcast_in_pieces(struct plan *plan, const struct team *team, struct b
 
 void bcast_in_team(struct plan *plan, const struct team *team, struct buffer data, int root)
 {
+    if (team->board) {
+        visit_bcast(plan, team, data, root);
+        return;
+    }
     struct team from_root = team_from(team, root);
     if (plan_choose_long(plan, team->size > 4 && data.size >= MAX(LONG_BCAST, team->size * SHORTEST_PIECE)))
         bcast_in_pieces(plan, &from_root, data);

@@ -30,6 +30,8 @@ enum collective {
     COLL_NEIGHBOR_ALLTOALLV,
     COLL_NEIGHBOR_ALLTOALLW,
     COLL_FINALIZE,
+    COLL_BOARD_SETUP,
+    COLL_OUT_OF_STEP, /* stands for a call with another sequence number */
     COLL_COUNT
 };
 
@@ -44,6 +46,14 @@ struct blocks {
 static inline char *displaced(const void *base, int64_t index, int64_t stride)
 {
     return (char *)((uintptr_t)base + (uintptr_t)index * (uintptr_t)stride);
+}
+
+/* Blocks of `count` values each, side by side. Neighbouring blocks can be joined by adding their sizes. */
+static inline struct blocks blocks_of(const void *base, size_t count, struct datatype *type)
+{
+    struct buffer first = type->dense ? buffer_of(base, count, type)
+                                      : (struct buffer){(char *)base, count * (size_t)type->size, type};
+    return (struct blocks){first, (int64_t)count * type->extent, NULL};
 }
 
 static inline struct buffer block_at(const struct blocks *blocks, size_t index)
@@ -96,12 +106,18 @@ struct request *coll_neighbours(struct comm *comm, enum collective which, const 
 /* For the library's own use, on intracommunicators. `all` has room for `size` bytes from each rank. */
 struct request *coll_bcast_bytes(struct comm *comm, void *bytes, size_t size, int root);
 struct request *coll_allgather_bytes(struct comm *comm, const void *mine, void *all, size_t size);
-/* From and to rank r go sizes[r] bytes, packed one rank after another. */
-struct request *coll_alltoallv_bytes(struct comm *comm, const void *out, const size_t *out_sizes, void *in,
-                                     const size_t *in_sizes);
 
 /* The barrier of MPI_Finalize, which does not match an MPI_Barrier. */
 struct request *coll_finalize(struct comm *world);
+
+/* `alarm` hears of a disagreement as soon as this rank finds one, and may end the job. Otherwise the ranks
+ * that this one warns could end it first, with less to say. */
+typedef void coll_alarm(struct comm *comm, int error, const char *detail);
+void coll_set_alarm(struct comm *comm, coll_alarm *alarm);
+
+/* To be called after a blocking collective that no rank leaves before all have entered it. Now and then this
+ * waits for the node's other ranks, to set up memory that they share. */
+void coll_met(struct comm *comm);
 
 /* Frees comm->coll. Local: it never waits for another rank. */
 void coll_forget(struct comm *comm);

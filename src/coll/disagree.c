@@ -26,6 +26,7 @@ static const char *const names[COLL_COUNT] = {
     [COLL_NEIGHBOR_ALLTOALLV] = "MPI_Neighbor_alltoallv",
     [COLL_NEIGHBOR_ALLTOALLW] = "MPI_Neighbor_alltoallw",
     [COLL_FINALIZE] = "MPI_Finalize",
+    [COLL_OUT_OF_STEP] = "an earlier or later collective",
 };
 
 const char *coll_name(uint32_t label)
@@ -47,7 +48,7 @@ void plan_disagree(struct plan *plan, int rank, uint32_t their_label, uint64_t t
 
     int me = plan->comm->rank;
     struct text text = {0};
-    text_add(&text, "on %s, ", plan->comm->name);
+    text_add(&text, "in %s on %s, ", coll_name(our_label), plan->comm->name);
     plan->error = MPI_ERR_NOT_SAME;
     if (differences & LABEL_COLLECTIVE) {
         text_add(&text, "rank %d called %s where rank %d called %s.\n", rank, coll_name(their_label), me,
@@ -73,4 +74,6 @@ void plan_disagree(struct plan *plan, int rank, uint32_t their_label, uint64_t t
                  (unsigned long long)their_size, me, (unsigned long long)our_size);
     }
     plan->detail = text.chars;
+    if (plan->state->alarm)
+        plan->state->alarm(plan->comm, plan->error, plan->detail);
 }

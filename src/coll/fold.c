@@ -1,6 +1,7 @@
 /* Short data goes whole up the tree, or by recursive doubling. Long data is reduced by recursive halving and
  * then collected, so that a leaf sends it twice at most (Rabenseifner). */
 #include "coll/fold.h"
+#include "coll/visit.h"
 
 #define LONG_REDUCTION (16 * KIB)
 
@@ -179,6 +180,8 @@ static bool fold_all(struct fold *fold, bool everywhere)
 void reduce_in_team(struct plan *plan, const struct team *team, const void *in, void *out, size_t count,
                     int root)
 {
+    if (team->board && visit_reduce(plan, team, in, out, count, root))
+        return;
     struct fold fold = fold_of(plan, team, in, count, root);
     if (team->me == root)
         set_result(&fold, out);
@@ -187,6 +190,8 @@ void reduce_in_team(struct plan *plan, const struct team *team, const void *in, 
 
 void allreduce_in_team(struct plan *plan, const struct team *team, const void *in, void *out, size_t count)
 {
+    if (team->board && visit_reduce(plan, team, in, out, count, EVERYONE))
+        return;
     struct fold fold = fold_of(plan, team, in, count, 0);
     set_result(&fold, out);
     if (!fold_all(&fold, true)) {

@@ -1,15 +1,17 @@
 /* Writes plans down and carries them out.
  *
  * A plan that fails on a length still runs to its end, with LABEL_FAILED on its messages: no rank is left
- * waiting, and none whose result depends on this one's returns success. */
+ * waiting, and none whose result depends on this one's returns success. One that meets another
+ * collective, root or algorithm is derailed: it still sends, but no longer waits for messages. */
 #include "coll/plan.h"
+#include "coll/visit.h"
 #include "util/memory.h"
 #include <string.h>
 
 /* Within an intercommunicator, this tells the local group's rank r from the remote group's. */
 #define LOCAL_GROUP_TAG (1 << 30)
 
-enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_COMBINE, STEP_CHECK_LENGTH };
+enum step_kind { STEP_SEND, STEP_RECEIVE, STEP_WAIT, STEP_COPY, STEP_COMBINE, STEP_CHECK_LENGTH, STEP_VISIT };
 
 struct step {
     enum step_kind kind;
@@ -17,7 +19,10 @@ struct step {
     struct buffer data;
     union {
         struct endpoint peer;
-        struct buffer source; /* of a copy */
+        struct {
+            struct buffer source; /* of a copy or a visit */
+            struct visit *visit;
+        };
         struct {
             const void *left, *right;
             size_t count;
@@ -34,7 +39,7 @@ struct plan *plan_new(struct comm *comm, enum collective which, int root)
     plan->sequence = comm->collectives_started++ % LOCAL_GROUP_TAG;
     plan->label = label_make(which, root == MPI_ROOT ? comm->rank : root < 0 ? NO_ROOT : root);
     plan->count = plan->next = plan->oldest = 0;
-    plan->reduces = plan->holds_types = false;
+    plan->holds_reduction = plan->holds_types = plan->has_strays = plan->derailed = false;
     plan->error = MPI_SUCCESS;
     return plan;
 }
@@ -49,9 +54,10 @@ bool plan_choose_long(struct plan *plan, bool is_long)
 void plan_set_reduction(struct plan *plan, const struct reduction *reduction)
 {
     plan->reduction = *reduction;
-    plan->reduces = true;
-    reduction_hold(reduction);
-    type_hold(reduction->type);
+    plan->holds_reduction =
+        !reduction->predefined; /* predefined operators take only types that last for ever */
+    if (plan->holds_reduction)
+        reduction_hold(reduction);
 }
 
 static void hold_layout(struct plan *plan, const struct buffer *buffer)
@@ -107,6 +113,14 @@ void plan_copy(struct plan *plan, struct buffer to, struct buffer from)
     }
 }
 
+ALWAYS_INLINE void plan_visit(struct plan *plan, struct visit *visit, struct buffer out, struct buffer in)
+{
+    struct step *step = add_step(plan, STEP_VISIT, in);
+    step->source = out;
+    step->visit = visit;
+    hold_layout(plan, &out);
+}
+
 void plan_check_length(struct plan *plan, const char *stated, size_t expected, int rank)
 {
     add_step(plan, STEP_CHECK_LENGTH, buffer_of_bytes(stated, expected))->peer.rank = rank;
@@ -120,6 +134,19 @@ void plan_combine(struct plan *plan, void *out, const void *left, const void *ri
     step->left = left;
     step->right = right;
     step->count = count;
+}
+
+static COLD void give_up_requests(struct plan *plan)
+{
+    for (; plan->oldest < plan->next; plan->oldest++) {
+        struct request *request = plan->steps[plan->oldest].request;
+        if (!request)
+            continue;
+        if (request->kind == REQUEST_RECEIVE)
+            request_cancel(request);
+        plan->has_strays |= !request_complete(request);
+        request_free(request);
+    }
 }
 
 /* Frees the requests that have completed. True if none is left. */
@@ -139,6 +166,8 @@ static bool settle(struct plan *plan)
         if (!step->request && i == plan->oldest)
             plan->oldest++;
     }
+    if (unlikely(plan->derailed))
+        give_up_requests(plan);
     return plan->oldest == plan->next;
 }
 
@@ -167,10 +196,13 @@ static bool take_step(struct plan *plan, struct step *step)
         begin_send(plan, step);
         break;
     case STEP_RECEIVE:
-        step->request = receive_begin(&step->peer, &step->data);
+        if (likely(!plan->derailed))
+            step->request = receive_begin(&step->peer, &step->data);
         break;
     case STEP_WAIT:
-        return settle(plan) && !plan->derailed;
+        return settle(plan);
+    case STEP_VISIT:
+        return visit_advance(plan, step->visit);
     case STEP_COPY:
         if (!plan->error)
             buffer_copy(&step->data, &step->source, step->data.size);
@@ -187,37 +219,15 @@ static bool take_step(struct plan *plan, struct step *step)
     return true;
 }
 
-/* Tells the ranks that this one would have sent to, and gives up the requests under way. True if there were
- * any: they may still use the plan's memory and communicator, which therefore have to stay. */
-static COLD bool abandon(struct plan *plan)
-{
-    bool under_way = false;
-    for (size_t i = plan->oldest; i < plan->count; i++) {
-        struct step *step = &plan->steps[i];
-        if (i >= plan->next && step->kind == STEP_SEND)
-            begin_send(plan, step);
-        if (step->request) {
-            under_way |= !request_complete(step->request);
-            request_free(step->request);
-        }
-    }
-    plan->derailed = false;
-    if (under_way)
-        comm_hold(plan->comm);
-    return under_way;
-}
-
 static void release_types(struct plan *plan)
 {
-    if (plan->reduces) {
+    if (plan->holds_reduction)
         reduction_release(&plan->reduction);
-        type_release(plan->reduction.type);
-    }
     for (size_t i = 0; plan->holds_types && i < plan->count; i++) {
         struct step *step = &plan->steps[i];
         if (step->data.layout)
             type_release(step->data.layout);
-        if (step->kind == STEP_COPY && step->source.layout)
+        if ((step->kind == STEP_COPY || step->kind == STEP_VISIT) && step->source.layout)
             type_release(step->source.layout);
     }
 }
@@ -227,17 +237,17 @@ static bool advance(struct request *task)
     struct plan *plan = task->state;
     while (plan->next < plan->count && take_step(plan, &plan->steps[plan->next]))
         plan->next++;
-    bool finished = plan->next == plan->count && settle(plan);
-    if (!finished && likely(!plan->derailed))
+    if (plan->next < plan->count || !settle(plan))
         return false;
 
     if (unlikely(plan->error)) {
         task->error = plan->error;
         task->detail = plan->detail;
     }
-    bool in_use = plan->derailed && abandon(plan);
     release_types(plan);
-    if (!in_use)
+    if (unlikely(plan->has_strays))
+        comm_hold(plan->comm); /* for ever, like the plan */
+    else
         pool_return_plan(plan->state->pool, plan);
     return true;
 }

@@ -22,7 +22,7 @@ struct plan {
     struct comm *comm;
     struct coll_state *state;
     uint32_t sequence, label;
-    bool reduces;
+    bool holds_reduction;
     struct reduction reduction;
 
     struct step *steps;
@@ -32,7 +32,8 @@ struct plan {
 
     int error;
     char *detail;
-    bool derailed; /* the peers follow other plans, so waiting for them is futile */
+    bool has_strays; /* requests that were given up, and may still use the scratch memory */
+    bool derailed;   /* the peers follow other plans, so waiting for them is futile */
 
     char *scratch;
     size_t scratch_size, scratch_wanted;
@@ -55,6 +56,10 @@ void plan_copy(struct plan *plan, struct buffer to, struct buffer from);
 
 /* Fails unless the uint64_t at `stated`, by then, is `expected`. It is the length of `rank`'s data. */
 void plan_check_length(struct plan *plan, const char *stated, size_t expected, int rank);
+
+/* See visit.h. The plan holds the types of the two buffers. */
+struct visit;
+void plan_visit(struct plan *plan, struct visit *visit, struct buffer out, struct buffer in);
 
 void plan_set_reduction(struct plan *plan, const struct reduction *reduction);
 void plan_combine(struct plan *plan, void *out, const void *left, const void *right, size_t count);
@@ -94,6 +99,8 @@ struct coll_pool {
     size_t users;
     struct plan *spares;
     int spare_count;
+    int board_count; /* with the retired ones */
+    struct board *retired;
 };
 
 struct coll_pool *pool_join(void);

@@ -1,5 +1,5 @@
 /* Plans and their scratch memory are used again, so that a repeated call neither allocates nor faults. */
-#include "coll/plan.h"
+#include "coll/board.h"
 #include "util/memory.h"
 
 enum { MOST_SPARE_PLANS = 4, SCRATCH_ALIGNMENT = 64 };
@@ -11,9 +11,11 @@ struct overflow {
 
 struct coll_pool *pool_join(void)
 {
-    struct coll_pool *pool = allocate(1, sizeof *pool);
-    pool->users++;
-    return pool;
+    struct coll_pool **pool = core_coll_pool();
+    if (!*pool)
+        *pool = allocate(1, sizeof **pool);
+    (*pool)->users++;
+    return *pool;
 }
 
 static void plan_free(struct plan *plan)
@@ -29,7 +31,9 @@ void pool_leave(struct coll_pool *pool)
         return;
     while (pool->spares)
         plan_free(pool_take_plan(pool));
+    boards_sweep(pool, true);
     free(pool);
+    *core_coll_pool() = NULL;
 }
 
 struct plan *pool_take_plan(struct coll_pool *pool)

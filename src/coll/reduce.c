@@ -115,7 +115,7 @@ static void reduce_scatter_across(struct plan *plan, const void *in, void *out, 
         plan_receive(plan, team, 0, mine);
         return;
     }
-    shares->units = (struct blocks){plan_values(plan, result, 1), plan->reduction.type->extent, NULL};
+    shares->units = blocks_of(result, 1, plan->reduction.type);
     plan_copy(plan, mine, piece_range(shares, 0, 1));
     for (int i = 1; i < team->size; i++) {
         plan_send(plan, team, i, piece_range(shares, i, i + 1));

@@ -1,5 +1,5 @@
 #include "coll/team.h"
-#include "coll/plan.h"
+#include "coll/board.h"
 #include "util/memory.h"
 
 static void find_nodes(struct coll_state *state, const struct comm *comm)
@@ -53,11 +53,18 @@ struct coll_state *state_create(struct comm *comm)
     return state;
 }
 
+void coll_set_alarm(struct comm *comm, coll_alarm *alarm)
+{
+    state_of(comm)->alarm = alarm;
+}
+
 void coll_forget(struct comm *comm)
 {
     struct coll_state *state = comm->coll;
     if (!state)
         return;
+    if (state->node.board)
+        board_retire(state->pool, state->node.board);
     pool_leave(state->pool);
     free(state->node_of);
     free(state);

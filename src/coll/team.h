@@ -2,7 +2,7 @@
 #ifndef COLL_TEAM_H
 #define COLL_TEAM_H
 
-#include "core/comm.h"
+#include "coll/coll.h"
 
 struct team {
     struct comm *comm; /* whose peers the members are */
@@ -12,6 +12,7 @@ struct team {
     int rotation;     /* see team_from() */
     bool has_deputy;  /* see team_leaders() */
     int deputy_index, deputy;
+    struct board *board; /* shared memory of exactly these ranks, or NULL */
 };
 
 static inline int team_rank(const struct team *team, int index)
@@ -43,11 +44,14 @@ static inline struct team team_from(const struct team *team, int root)
 /* What the collectives keep for a communicator. */
 struct coll_state {
     struct coll_pool *pool;
+    coll_alarm *alarm;  /* or NULL */
     struct team all;    /* the local group */
     struct team remote; /* the peers: `all` again, unless this is an intercommunicator */
     struct comm local;  /* carries messages within an intercommunicator's local group */
 
-    struct team node; /* the ranks of `all` on this node */
+    struct team node;                /* the ranks of `all` on this node */
+    uint64_t meetings, next_attempt; /* to get that team a board; see coll_met() */
+
     /* The rest is set only if `all` spans several nodes, and has several ranks on one. */
     bool two_levels;
     bool nodes_in_order; /* each node's ranks are consecutive */

@@ -1,6 +1,13 @@
 #include "mpi/coll/arguments.h"
 #include "util/memory.h"
 
+void end_if_errors_are_fatal(struct comm *comm, int error, const char *detail)
+{
+    MPI_Errhandler handler = communicator_of(comm)->errhandler;
+    if (handler == MPI_ERRORS_ARE_FATAL || handler == MPI_ERRORS_ABORT)
+        invoke_error_handler(comm, error, "%s", detail);
+}
+
 int resolve_root(struct comm *comm, int root, struct role *role)
 {
     bool names_a_peer = root >= 0 && root < comm->peer_count;
@@ -62,14 +69,15 @@ static int resolve_unequal(struct comm *comm, const struct side *side, int count
     return MPI_SUCCESS;
 }
 
-int resolve_blocks(struct comm *comm, const struct side *side, int count, struct resolved *resolved)
+int resolve_any_blocks(struct comm *comm, const struct side *side, int count, struct resolved *resolved)
 {
     struct blocks *blocks = &resolved->blocks;
     if (side->shape == SIDE_EQUAL) {
         TRY(resolve_data(comm, side->base, side->count, side->type, &blocks->first));
-        const struct datatype *layout = blocks->first.layout;
-        blocks->stride = layout ? side->count * layout->extent : (int64_t)blocks->first.size;
-        blocks->each = NULL;
+        struct datatype *type = type_predefined(MPI_BYTE); /* with no values, the type may be null */
+        if (side->count > 0)
+            TRY(resolve_type(comm, side->type, &type));
+        *blocks = blocks_of(side->base, (size_t)side->count, type);
         return MPI_SUCCESS;
     }
     struct buffer *each = resolved->few;

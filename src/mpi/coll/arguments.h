@@ -12,9 +12,12 @@
 /* In place of the request argument. */
 #define BLOCKING ((MPI_Request *)1)
 
+void end_if_errors_are_fatal(struct comm *comm, int error, const char *detail);
+
 static inline int open_collective(MPI_Comm handle, const MPI_Request *request, struct comm **comm)
 {
     TRY(resolve_comm(handle, comm));
+    coll_set_alarm(*comm, end_if_errors_are_fatal);
     return check_pointer(*comm, request, "request");
 }
 
@@ -23,6 +26,15 @@ static inline int conclude(struct request *task, MPI_Request *request)
     if (request == BLOCKING)
         return finish_request(task, MPI_STATUS_IGNORE);
     *request = request_handle(task);
+    return MPI_SUCCESS;
+}
+
+/* The same, for a collective that no rank leaves before all have entered it. */
+static inline int conclude_meeting(struct comm *comm, struct request *task, MPI_Request *request)
+{
+    TRY(conclude(task, request));
+    if (request == BLOCKING)
+        coll_met(comm);
     return MPI_SUCCESS;
 }
 
@@ -103,7 +115,18 @@ static inline void resolved_free(const struct resolved *resolved)
     __attribute__((cleanup(resolved_free))) struct resolved name;                                            \
     (name).many = NULL
 
-int resolve_blocks(struct comm *comm, const struct side *side, int count, struct resolved *resolved);
+int resolve_any_blocks(struct comm *comm, const struct side *side, int count, struct resolved *resolved);
+
+static ALWAYS_INLINE int resolve_blocks(struct comm *comm, const struct side *side, int count,
+                                        struct resolved *resolved)
+{
+    struct buffer first;
+    if (side->shape != SIDE_EQUAL || !resolve_plain_buffer(side->base, side->count, side->type, &first) ||
+        core_job()->mixed_arch)
+        return resolve_any_blocks(comm, side, count, resolved);
+    resolved->blocks = (struct blocks){first, (int64_t)first.size, NULL};
+    return MPI_SUCCESS;
+}
 
 COLD int raise_aliased(struct comm *comm);
 

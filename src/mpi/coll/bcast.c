@@ -5,7 +5,7 @@ static inline int barrier(MPI_Comm handle, MPI_Request *request)
 {
     struct comm *comm;
     TRY(open_collective(handle, request, &comm));
-    return conclude(coll_barrier(comm), request);
+    return conclude_meeting(comm, coll_barrier(comm), request);
 }
 
 static int bcast(void *base, MPI_Count count, MPI_Datatype type, int root, MPI_Comm handle,

@@ -10,11 +10,11 @@ static int allgather(enum collective which, const struct side *send, const struc
     TRY(open_collective(handle, request, &comm));
     TRY(resolve_blocks(comm, receive, comm->peer_count, &all));
     if (is_in_place(comm, send->base))
-        return conclude(coll_allgather(comm, which, NULL, &all.blocks), request);
+        return conclude_meeting(comm, coll_allgather(comm, which, NULL, &all.blocks), request);
     TRY(resolve_data(comm, send->base, send->count, send->type, &mine));
     if (!comm->inter)
         TRY(check_apart(comm, mine, block_at(&all.blocks, comm->rank)));
-    return conclude(coll_allgather(comm, which, &mine, &all.blocks), request);
+    return conclude_meeting(comm, coll_allgather(comm, which, &mine, &all.blocks), request);
 }
 
 static int alltoall(enum collective which, const struct side *send, const struct side *receive,
@@ -26,11 +26,11 @@ static int alltoall(enum collective which, const struct side *send, const struct
     TRY(open_collective(handle, request, &comm));
     TRY(resolve_blocks(comm, receive, comm->peer_count, &in));
     if (is_in_place(comm, send->base))
-        return conclude(coll_alltoall(comm, which, NULL, &in.blocks), request);
+        return conclude_meeting(comm, coll_alltoall(comm, which, NULL, &in.blocks), request);
     TRY(resolve_blocks(comm, send, comm->peer_count, &out));
     if (!comm->inter)
         TRY(check_apart(comm, block_at(&out.blocks, comm->rank), block_at(&in.blocks, comm->rank)));
-    return conclude(coll_alltoall(comm, which, &out.blocks, &in.blocks), request);
+    return conclude_meeting(comm, coll_alltoall(comm, which, &out.blocks, &in.blocks), request);
 }
 
 int PMPI_Allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount,

@@ -49,7 +49,7 @@ static int allreduce(const struct given *given, MPI_Count count, MPI_Comm handle
     TRY(open_collective(handle, request, &comm));
     TRY(check_count(comm, count));
     TRY(resolve_operands(comm, given, count, count, &operands));
-    return conclude(coll_allreduce(comm, &operands), request);
+    return conclude_meeting(comm, coll_allreduce(comm, &operands), request);
 }
 
 static int scan(enum collective which, const struct given *given, MPI_Count count, MPI_Comm handle,

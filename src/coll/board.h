@@ -1,0 +1,88 @@
+/* A board: shared memory in which a communicator's ranks on one node meet. Each rank has a desk that it alone
+ * posts on, and that the others read, so data meant for many is copied in only once.
+ *
+ * All ranks go through the same numbered rounds. In a round a rank may post one notice, may read the others',
+ * and then finishes the round. A notice's place is used again once every rank has finished its round. */
+#ifndef COLL_BOARD_H
+#define COLL_BOARD_H
+
+#include "coll/plan.h"
+#include <stdatomic.h>
+
+enum { EVERYONE = -1, NOTICES = 64, NOTICE_ROOM = 96, LINE = 64 };
+#define RING_SIZE (256 * KIB)
+#define MOST_PER_ROUND (RING_SIZE / 4)
+
+struct notice {
+    _Alignas(2 * LINE) _Atomic uint64_t round; /* written last */
+    uint64_t length;                           /* of the whole operation's data, as its writer sees it */
+    uint32_t sequence, label;
+    uint32_t offset; /* of the data, from the start of the desk */
+    _Alignas(32) char room[NOTICE_ROOM];
+};
+
+struct desk {
+    _Alignas(2 * LINE) _Atomic uint64_t finished; /* the rounds before this one; published now and then */
+    _Atomic uint32_t watched;                     /* a rank waits for `finished` to move */
+    _Atomic uint32_t departures;                  /* the ranks that will never touch this desk again */
+
+    /* On the first desk only; see board_arrive(). */
+    _Alignas(2 * LINE) _Atomic uint32_t arrivals;
+    _Atomic uint64_t closed; /* the last meeting's round, times MAX_RANKS, plus who closed it */
+
+    struct notice notices[NOTICES];
+    char ring[RING_SIZE]; /* for data that a notice has no room for */
+};
+
+struct board {
+    int size, me;
+    bool crowded; /* the same on all of a node's ranks */
+    struct desk *mine;
+    uint64_t tickets, serving; /* plans use the board in the order begun */
+
+    uint64_t round;
+    uint64_t safe;                  /* every rank is known to have finished the rounds before this one */
+    uint64_t head, starts[NOTICES]; /* bytes taken from the ring: by now, and by the start of recent rounds */
+    size_t unpublished;             /* bytes of the rounds that `finished` does not cover yet */
+
+    struct board *next_retired;
+    struct seat {
+        struct desk *desk;
+        int job_rank;
+    } seats[];
+};
+
+/* Where to put `size` bytes for this round's notice, or NULL if there is no room yet. */
+char *board_reserve(struct board *board, size_t size);
+void board_post(struct board *board, const char *data, uint32_t sequence, uint32_t label, uint64_t length);
+void board_wake(const struct board *board, int index); /* or EVERYONE; call it for a notice's readers */
+
+/* What a rank has posted in a round, or NULL. */
+static inline const struct notice *board_notice(const struct board *board, int index, uint64_t round)
+{
+    const struct notice *notice = &board->seats[index].desk->notices[round % NOTICES];
+    /* Acquire, paired with the release in board_post(), which makes the rest and the data visible. */
+    return atomic_load_explicit(&notice->round, memory_order_acquire) == round ? notice : NULL;
+}
+
+/* The data of a notice of this round that is known to be there. */
+static inline const char *board_data(const struct board *board, int index)
+{
+    const struct desk *desk = board->seats[index].desk;
+    return (const char *)desk + desk->notices[board->round % NOTICES].offset;
+}
+
+/* `size` is the most that any rank posted in the round. */
+void board_finish_round(struct board *board, size_t size);
+
+/* A meeting spares each rank from looking at all the others. Each posts and arrives. The last, for which this
+ * returns true, closes the meeting in a later round; from then on board_closer() names it, instead of -1. */
+bool board_arrive(struct board *board);
+void board_close(struct board *board);
+int board_closer(const struct board *board);
+
+/* Gives the board up without waiting; its memory is freed when the other ranks have done so too. */
+void board_retire(struct coll_pool *pool, struct board *board);
+void boards_sweep(struct coll_pool *pool, bool job_is_over);
+
+#endif

@@ -1,0 +1,132 @@
+/* What the collectives promise beyond the right values. */
+#include "check.h"
+#include <math.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { LONG = 50000, PERIOD = 7 };
+
+/* Every rank, length and root gives the same bits, before and after the communicator gets shared memory. */
+static void check_same_bits(void)
+{
+    static double terms[LONG], sums[LONG];
+    double first[PERIOD];
+    uint64_t state = rank;
+    for (int i = 0; i < LONG; i++)
+        terms[i] = i < PERIOD ? ldexp(random_below(&state, 1000000) / 3.0 - 1e5, (int)random_below(&state, 9))
+                              : terms[i - PERIOD];
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    MPI_Reduce(terms, first, PERIOD, MPI_DOUBLE, MPI_SUM, 0, comm);
+    MPI_Bcast(first, PERIOD, MPI_DOUBLE, 0, comm);
+    for (int round = 0; round < 12; round++) {
+        int count = (int[]){LONG, 1000, PERIOD}[round % 3], root = round % size;
+        MPI_Allreduce(terms, sums, count, MPI_DOUBLE, MPI_SUM, comm);
+        for (int i = 0; i < count; i++)
+            CHECK(sums[i] == first[i % PERIOD]);
+        memset(sums, 0, sizeof sums);
+        MPI_Reduce(terms, sums, count, MPI_DOUBLE, MPI_SUM, root, comm);
+        for (int i = 0; rank == root && i < count; i++)
+            CHECK(sums[i] == first[i % PERIOD]);
+    }
+    MPI_Comm_free(&comm);
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}
+
+/* Nobody leaves before a late rank has come, who finds the others asleep. */
+static void check_barrier(void)
+{
+    for (int round = 0; round < 6; round++) {
+        if (rank == round % size)
+            usleep(15000);
+        double entered = now();
+        MPI_Barrier(MPI_COMM_WORLD);
+        double left = now();
+        MPI_Allreduce(MPI_IN_PLACE, &entered, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+        CHECK(left >= entered);
+    }
+}
+
+/* Ranks that only give run far ahead of a late one, and must neither overwrite its data nor sleep for ever.
+ */
+static void check_running_ahead(void)
+{
+    static unsigned char bytes[5000];
+    if (rank == size - 1)
+        usleep(30000);
+    for (unsigned round = 0; round < 600; round++) {
+        size_t length = round < 300 ? 8 : round * 977 % sizeof bytes;
+        if (rank == 0)
+            pattern_fill(bytes, length, round);
+        MPI_Bcast(bytes, (int)length, MPI_BYTE, 0, MPI_COMM_WORLD);
+        CHECK_PATTERN(bytes, length, round);
+    }
+    for (int round = 0; round < 300; round++) {
+        int sum = 0;
+        MPI_Reduce(&round, &sum, 1, MPI_INT, MPI_SUM, size - 1, MPI_COMM_WORLD);
+        CHECK_EQUAL(sum, rank == size - 1 ? round * size : 0);
+    }
+}
+
+static void check_pairs(void)
+{
+    struct {
+        double value;
+        int index;
+    } pairs[2] = {{-rank, rank}, {1, rank}};
+    MPI_Allreduce(MPI_IN_PLACE, pairs, 2, MPI_DOUBLE_INT, MPI_MINLOC, MPI_COMM_WORLD);
+    CHECK_EQUAL(pairs[0].index, size - 1);
+    CHECK_EQUAL(pairs[1].index, 0);
+}
+
+static long peak_kib(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+}
+
+/* Busy communicators cost little, both while they last and once they are freed. */
+static void check_many_communicators(void)
+{
+    enum { COMMS = 100 };
+    static int values[LONG];
+    MPI_Comm comms[COMMS];
+    long before = 0;
+    for (int i = 0; i < 2 * COMMS; i++) {
+        MPI_Comm *comm = &comms[i % COMMS];
+        if (i == COMMS)
+            for (int k = 0; k < COMMS; k++)
+                MPI_Comm_free(&comms[k]);
+        if (i == 20)
+            before = peak_kib();
+        MPI_Comm_dup(MPI_COMM_WORLD, comm);
+        for (int k = 0; k < 5; k++)
+            MPI_Barrier(*comm);
+        values[LONG - 1] = i;
+        MPI_Allreduce(MPI_IN_PLACE, values, LONG, MPI_INT, MPI_SUM, *comm);
+        CHECK_EQUAL(values[LONG - 1], i * size);
+        if (i >= COMMS)
+            MPI_Comm_free(comm);
+    }
+    CHECK(peak_kib() - before < 8192);
+}
+
+int main(void)
+{
+    test_begin();
+    check_same_bits();
+    check_barrier();
+    check_running_ahead();
+    check_pairs();
+    check_many_communicators();
+    return test_end();
+}
