@@ -18,12 +18,14 @@
 #include <stdatomic.h>
 
 #define PACKET_LEAST 1024 /* every link carries packets of this size */
+#define PACKET_DATA_AT 24 /* where the data of a long packet starts, for channels that gain by aligning it   \
+                           */
 #define REGION_MAX 256
 
 /* What is possible, and what is best, towards one peer. The channel owns it and may change it at any time. */
 struct link {
     size_t max_packet;     /* larger messages are cut into packets of this size */
-    size_t least_piece;    /* unless 0, smaller ones are cut too, down to this, so that both ends copy at once */
+    size_t packed_piece;   /* unless 0, strided data is cut this fine, so that both ends work at once */
     size_t eager_limit;    /* at least 8 KiB; may exceed max_packet */
     bool can_get, can_put; /* whether we can read, and write, the peer's regions */
     size_t direct_from;    /* from this size, get or put beats packets */
@@ -31,7 +33,7 @@ struct link {
     size_t max_transfer;   /* the most for one get or put; several are started at a time */
 
     /* Optional: the peer's channel->waiting. While that is set the peer will do its part at once, and packets
-     * beat a region that is not mapped up to this size. While it is not, only get makes progress. */
+     * beat a get up to this size. While it is not, only a get makes progress. */
     const atomic_bool *peer_waiting;
     size_t packets_until;
 };
@@ -120,9 +122,6 @@ struct channel_ops {
     enum transfer_status (*get)(struct channel *, struct transfer *);
     enum transfer_status (*put)(struct channel *, struct transfer *);
 
-    /* Optional: whether the region, ours or a peer's, is reached by plain loads and stores. */
-    bool (*is_mapped)(const void *descriptor, size_t size);
-
     /* Optional, both or neither: MPI_Alloc_mem memory, which stays mapped until it is disowned. */
     void (*own)(struct channel *, void *memory, size_t size);
     void (*disown)(struct channel *, void *memory);
@@ -134,6 +133,7 @@ struct channel_ops {
 struct sharing_ops {
     void *(*allocate)(struct channel *, size_t size, uint64_t *name);
     bool (*release)(struct channel *, void *memory);
+    bool (*holds)(struct channel *, const void *memory, size_t size);
     void *(*map)(struct channel *, uint64_t name, size_t size);
     void (*wake)(struct channel *, int peer);
 };

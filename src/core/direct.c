@@ -39,7 +39,7 @@ static bool start_part(struct direct *direct)
         part++;
     size_t length = MIN(rest->size, peer->link->max_transfer);
     part->transfer = (struct transfer){peer->rank, rest->request->data.base + rest->offset, &direct->remote,
-                                        rest->offset, length};
+                                       rest->offset, length};
 
     const struct channel_ops *ops = peer->channel->ops;
     switch ((rest->request->kind == REQUEST_SEND ? ops->put : ops->get)(peer->channel, &part->transfer)) {

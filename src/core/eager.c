@@ -18,16 +18,11 @@ static ALWAYS_INLINE void charge(struct peer *to, size_t size)
     peer_count(to, PROTOCOL_EAGER, size);
 }
 
-static ALWAYS_INLINE bool fits_one_packet(const struct peer *to, size_t size)
-{
-    return size <= to->link->max_packet - sizeof(struct eager_packet);
-}
-
 ALWAYS_INLINE bool eager_send_whole(struct peer *to, const struct envelope *envelope, uint32_t label,
                                     const struct buffer *data)
 {
     size_t size = sizeof(struct eager_packet) + data->size;
-    struct eager_packet *packet = fits_one_packet(to, data->size) ? packet_reserve(to, size) : NULL;
+    struct eager_packet *packet = data->size <= peer_piece(to, data) ? packet_reserve(to, size) : NULL;
     if (unlikely(!packet))
         return false;
     packet->kind = PACKET_EAGER;
@@ -39,11 +34,12 @@ ALWAYS_INLINE bool eager_send_whole(struct peer *to, const struct envelope *enve
     return true;
 }
 
-/* Sends the header and as much of the rest of the message as fits behind it. */
-static ALWAYS_INLINE bool send_piece(struct request *send, const void *header, size_t header_size)
+/* Sends the header, and behind it the next bytes of the message, `most` at most. */
+static ALWAYS_INLINE bool send_piece(struct request *send, const void *header, size_t header_size,
+                                     size_t most)
 {
     struct peer *to = send->peer;
-    size_t size = MIN(send->data.size - send->position, to->link->max_packet - header_size);
+    size_t size = MIN(send->data.size - send->position, most);
     char *packet = packet_reserve(to, header_size + size);
     if (!packet)
         return false;
@@ -58,13 +54,15 @@ bool eager_send(struct peer *to, struct outgoing *outgoing)
 {
     struct request *send = outgoing->request;
     if (!send->started) {
-        if (!send->synchronous && fits_one_packet(to, send->data.size))
+        if (!send->synchronous && send->data.size <= peer_piece(to, &send->data))
             return send->started = eager_send_whole(to, &send->envelope, send->label, &send->data);
 
         struct eager_first_packet first = {PACKET_EAGER_FIRST, send->label, send->envelope,
                                            send->data.size,    send->id,    send->synchronous};
         send->position = 0;
-        if (!send_piece(send, &first, sizeof first))
+        /* Long data is better off aligned, in packets of its own. */
+        if (!send_piece(send, &first, sizeof first,
+                        send->data.size <= PACKET_LEAST - sizeof first ? SIZE_MAX : 0))
             return false;
         send->started = true;
         charge(to, send->data.size);
@@ -73,7 +71,7 @@ bool eager_send(struct peer *to, struct outgoing *outgoing)
     }
     while (send->position < send->data.size)
         if (!send_piece(send, &(struct eager_more_packet){.kind = PACKET_EAGER_MORE},
-                        sizeof(struct eager_more_packet)))
+                        sizeof(struct eager_more_packet), peer_piece(to, &send->data)))
             return false;
     return true;
 }

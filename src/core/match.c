@@ -5,7 +5,9 @@
 #include "core/rank.h"
 #include "util/memory.h"
 
-enum { SHALLOW = 8, SPARE_DATA_SIZE = 64, MAX_SPARES = 4096 };
+enum { SHALLOW = 8 };
+
+#define MOST_SPARE_SIZE (2 * MIB)
 
 static ALWAYS_INLINE bool fits(const struct envelope *pattern, const struct envelope *envelope)
 {
@@ -111,18 +113,34 @@ static struct message *message_at(struct list *link)
     return container_of(link, struct message, link);
 }
 
+static unsigned class_of(size_t data_size)
+{
+    return data_size >> LEAST_CLASS_BITS ? 64 - __builtin_clzll(data_size - 1) - LEAST_CLASS_BITS : 0;
+}
+
+static size_t size_in_class(unsigned size_class)
+{
+    return sizeof(struct message) + ((size_t)1 << (LEAST_CLASS_BITS + size_class));
+}
+
+/* Fresh memory from malloc costs a page fault for every page, which is far more than the copy. */
+static struct message *message_new(struct matching *matching, size_t data_size)
+{
+    unsigned size_class = class_of(data_size);
+    if (size_class >= SIZE_CLASSES)
+        return allocate_raw(sizeof(struct message) + data_size);
+    struct list *node = list_pop(&matching->spare_messages[size_class]);
+    if (!node)
+        return allocate_raw(size_in_class(size_class));
+    matching->spare_size -= size_in_class(size_class);
+    return message_at(node);
+}
+
 struct message *match_add_message(struct peer *from, const struct envelope *envelope, uint32_t label,
                                   uint64_t size, size_t data_size)
 {
     struct matching *matching = &self->matching;
-    struct message *message;
-    if (data_size <= SPARE_DATA_SIZE && matching->spare_count) {
-        message = message_at(matching->spare_messages.previous);
-        list_remove(&message->link);
-        matching->spare_count--;
-    } else {
-        message = allocate_raw(sizeof *message + MAX(data_size, SPARE_DATA_SIZE));
-    }
+    struct message *message = message_new(matching, data_size);
     message->envelope = *envelope;
     message->size = size;
     message->peer = from;
@@ -138,12 +156,13 @@ struct message *match_add_message(struct peer *from, const struct envelope *enve
 void message_free(struct message *message)
 {
     struct matching *matching = &self->matching;
-    if (message->data_size > SPARE_DATA_SIZE || matching->spare_count == MAX_SPARES) {
+    unsigned size_class = class_of(message->data_size);
+    if (size_class >= SIZE_CLASSES || matching->spare_size >= MOST_SPARE_SIZE) {
         free(message);
         return;
     }
-    list_append(&matching->spare_messages, &message->link);
-    matching->spare_count++;
+    list_append(matching->spare_messages[size_class].next, &message->link); /* to the front */
+    matching->spare_size += size_in_class(size_class);
 }
 
 __attribute__((noinline)) static struct message *look_up_message(const struct envelope *pattern)
@@ -187,7 +206,8 @@ void matching_start(void)
 {
     list_init(&self->matching.posted);
     list_init(&self->matching.unexpected);
-    list_init(&self->matching.spare_messages);
+    for (int i = 0; i < SIZE_CLASSES; i++)
+        list_init(&self->matching.spare_messages[i]);
 }
 
 void matching_stop(void)
@@ -195,8 +215,9 @@ void matching_stop(void)
     struct matching *matching = &self->matching;
     list_each (node, &matching->unexpected)
         free(message_at(node));
-    list_each (node, &matching->spare_messages)
-        free(message_at(node));
+    for (int i = 0; i < SIZE_CLASSES; i++)
+        list_each (node, &matching->spare_messages[i])
+            free(message_at(node));
     index_free(&matching->posted_index);
     index_free(&matching->unexpected_index);
 }

@@ -9,6 +9,9 @@
 /* Which parts of an envelope are wildcards. */
 enum { WILD_TAG = 1, WILD_SOURCE = 2, PATTERN_COUNT = 4 };
 
+/* Freed messages are kept for reuse, by the power of two that their data fits: 64 bytes to 128 KiB. */
+enum { LEAST_CLASS_BITS = 6, SIZE_CLASSES = 12 };
+
 /* A message that came before its receive. */
 struct message {
     struct list link;
@@ -30,8 +33,8 @@ struct matching {
     struct index posted_index, unexpected_index;
     size_t posted_by_pattern[PATTERN_COUNT]; /* in the index */
     uint64_t receives_indexed;
-    struct list spare_messages;
-    size_t spare_count;
+    struct list spare_messages[SIZE_CLASSES];
+    size_t spare_size;
 };
 
 void match_post(struct request *receive);

@@ -1,6 +1,11 @@
 /* From a channel to a packet's handler. */
 #include "core/peer.h"
 
+static_assert(sizeof(struct eager_packet) == PACKET_DATA_AT &&
+                  sizeof(struct eager_more_packet) == PACKET_DATA_AT &&
+                  sizeof(struct data_packet) == PACKET_DATA_AT,
+              "the packets that can be long have their data in one place");
+
 #define PACKET_TEXT(constant, name, ...) #name "{" #__VA_ARGS__ "}"
 const char packet_layouts[] = PACKET_TABLE(PACKET_TEXT);
 

@@ -17,13 +17,13 @@ struct request;
     ROW(PACKET_EAGER,       eager,       uint32_t label; struct envelope envelope;)                          \
     ROW(PACKET_EAGER_FIRST, eager_first, uint32_t label; struct envelope envelope; uint64_t size;            \
                                          uint32_t send_id; uint32_t synchronous;)                            \
-    ROW(PACKET_EAGER_MORE,  eager_more,  uint32_t unused;)                                                   \
+    ROW(PACKET_EAGER_MORE,  eager_more,  uint32_t unused[5];)                                                \
     ROW(PACKET_CREDIT,      credit,      uint32_t amount;)                                                   \
     ROW(PACKET_OFFER,       offer,       uint32_t label; struct envelope envelope; uint64_t size;            \
                                          uint32_t send_id; uint32_t can_put;)                                \
     ROW(PACKET_ASK,         ask,         uint32_t send_id; uint64_t offset; uint64_t size;                   \
                                          uint32_t receive_id; uint32_t exposed;)                             \
-    ROW(PACKET_DATA,        data,        uint32_t receive_id; uint64_t offset;)                              \
+    ROW(PACKET_DATA,        data,        uint32_t receive_id; uint64_t offset; uint64_t unused;)             \
     ROW(PACKET_MOVED,       moved,       uint32_t request_id; uint64_t size;)                                \
     ROW(PACKET_CANCEL,      cancel,      uint32_t send_id;)                                                  \
     ROW(PACKET_CANCELLED,   cancelled,   uint32_t send_id;)                                                  \

@@ -48,6 +48,20 @@ static inline void peer_count(struct peer *peer, enum protocol protocol, uint64_
     peer->moved[protocol].bytes += size;
 }
 
+/* How much of `data` goes in one packet, from PACKET_DATA_AT. */
+static inline size_t peer_piece(const struct peer *peer, const struct buffer *data)
+{
+    size_t most = peer->link->max_packet - PACKET_DATA_AT;
+    return unlikely(data->layout) && peer->link->packed_piece ? MIN(peer->link->packed_piece, most) : most;
+}
+
+/* Whether the peer can reach this memory of ours by plain loads and stores. */
+static inline bool peer_can_map(const struct peer *peer, const struct buffer *data)
+{
+    const struct sharing_ops *sharing = peer->channel->ops->sharing;
+    return sharing && !data->layout && sharing->holds(peer->channel, data->base, data->size);
+}
+
 /* NULL if there is no room yet. Otherwise fill the packet and commit it. */
 static inline void *packet_reserve(struct peer *peer, size_t size)
 {

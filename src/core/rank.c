@@ -8,6 +8,7 @@
 
 static struct rank this_process;
 struct rank *self = &this_process;
+static atomic_bool seen_by_nobody;
 
 void core_start(const struct job *job, bool threaded)
 {
@@ -15,9 +16,13 @@ void core_start(const struct job *job, bool threaded)
     self->peers = allocate(job->size, sizeof *self->peers);
     self->loopback = loopback_open(job->rank);
     self->share = MAX(ALLOWANCE / job->size, LEAST_SHARE);
-    for (int i = 0; i < job->channel_count; i++)
+    self->waiting = &seen_by_nobody;
+    for (int i = 0; i < job->channel_count; i++) {
         if (job->channels[i]->ops->sharing)
             self->sharing = job->channels[i];
+        if (job->channels[i]->waiting)
+            self->waiting = job->channels[i]->waiting;
+    }
     list_init(&self->backlogged_peers);
     list_init(&self->stalled_transfers);
     list_init(&self->tasks);

@@ -18,6 +18,7 @@ struct rank {
     struct peer **peers; /* by rank in the job; NULL until first used */
     struct channel *loopback;
     struct channel *sharing; /* the channel that offers shared memory, if any */
+    atomic_bool *waiting;    /* see struct channel */
     int64_t share;           /* of the allowance for unexpected messages, for each sender */
     uint64_t contexts_made;
     struct coll_pool *coll_pool;

@@ -11,6 +11,9 @@
  * moves them or hears that the other end has, so any part that a channel refuses can go by copy instead. */
 #include "core/protocols.h"
 #include "util/settings.h"
+#include "util/spin.h"
+
+#define CACHE_SIZE (8 * MIB)
 
 static bool wants_direct(const struct request *request, uint64_t size)
 {
@@ -68,20 +71,44 @@ void on_ask(struct peer *from, const struct ask_packet *packet, size_t data_size
 
 /* Receiver */
 
+/* A sender that is between two calls, such as MPI_Isend and MPI_Wait, gets a moment. */
+static bool sender_will_help(const struct link *link)
+{
+    enum { PATIENCE = 64 };
+    for (int tries = 0; tries < PATIENCE; tries++) {
+        if (!link->peer_waiting || atomic_load_explicit(link->peer_waiting, memory_order_relaxed))
+            return true;
+        spin_pause();
+    }
+    return false;
+}
+
+/* The choice when any protocol would work. */
+static enum protocol best_protocol(const struct request *receive, uint64_t size)
+{
+    const struct link *link = receive->peer->link;
+    if (size >= link->packets_until && size < link->coop_from)
+        return PROTOCOL_GET;
+    if (!sender_will_help(link))
+        return PROTOCOL_GET;
+    if (size >= link->packets_until)
+        return PROTOCOL_COOP;
+    if (!peer_can_map(receive->peer, &receive->data))
+        return PROTOCOL_COPY;
+    /* Data that was just written is in the sender's cache, unless there is too much of it. */
+    return size < CACHE_SIZE ? PROTOCOL_PUT : PROTOCOL_COOP;
+}
+
 static enum protocol choose_protocol(const struct request *receive, uint64_t size, bool offers_region,
                                      bool offers_put)
 {
-    const struct link *link = receive->peer->link;
     if (!wants_direct(receive, size))
         return PROTOCOL_COPY;
-    bool can_get = offers_region && link->can_get;
-    bool share = settings.rendezvous == RENDEZVOUS_AUTO ? size >= link->coop_from
-                                                        : settings.rendezvous == RENDEZVOUS_COOP;
-    if (can_get && offers_put && share && size > 1)
-        return PROTOCOL_COOP;
-    if (can_get)
+    if (!offers_region || !receive->peer->link->can_get)
+        return offers_put && settings.rendezvous != RENDEZVOUS_GET ? PROTOCOL_PUT : PROTOCOL_COPY;
+    if (!offers_put || size == 1 || settings.rendezvous == RENDEZVOUS_GET)
         return PROTOCOL_GET;
-    return offers_put && settings.rendezvous != RENDEZVOUS_GET ? PROTOCOL_PUT : PROTOCOL_COPY;
+    return settings.rendezvous == RENDEZVOUS_COOP ? PROTOCOL_COOP : best_protocol(receive, size);
 }
 
 void rendezvous_ask(const struct range *range, const struct region *region)

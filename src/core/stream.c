@@ -13,11 +13,11 @@ static bool send_data(struct peer *to, struct outgoing *outgoing)
     struct stream *stream = container_of(outgoing, struct stream, outgoing);
     struct range *rest = &stream->rest;
     while (rest->size) {
-        size_t size = MIN(rest->size, to->link->max_packet - sizeof(struct data_packet));
+        size_t size = MIN(rest->size, peer_piece(to, &rest->request->data));
         struct data_packet *packet = packet_reserve(to, sizeof *packet + size);
         if (!packet)
             return false;
-        *packet = (struct data_packet){PACKET_DATA, rest->remote_id, rest->offset};
+        *packet = (struct data_packet){PACKET_DATA, rest->remote_id, rest->offset, 0};
         payload_write(packet->data, &rest->request->data, rest->offset, size);
         packet_commit(to, sizeof *packet + size);
         rest->offset += size;

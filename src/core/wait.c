@@ -95,6 +95,7 @@ static ALWAYS_INLINE size_t wait_for_one_of(struct request *const *requests, siz
 {
     struct wait wait = {.requests = requests, .count = count, .call = self->call};
     size_t found;
+    atomic_store_explicit(self->waiting, true, memory_order_relaxed);
     while ((found = first_complete(requests, count)) == count) {
         uint64_t activity = self->activity;
         progress();
@@ -112,6 +113,7 @@ static ALWAYS_INLINE size_t wait_for_one_of(struct request *const *requests, siz
                 progress();
         } while (self->activity == activity);
     }
+    atomic_store_explicit(self->waiting, self->lock.resting || self->lock.sleeper, memory_order_relaxed);
     if (unlikely(wait.watched))
         watchdog_forget(&wait);
     return found;

@@ -113,6 +113,11 @@ uint64_t heap_name_of(const struct shm *shm, const void *memory, size_t size)
     return 0;
 }
 
+bool heap_holds(struct channel *channel, const void *memory, size_t size)
+{
+    return heap_name_of(shm_of(channel), memory, size) != 0;
+}
+
 static int compare_offsets(const void *key, const void *element)
 {
     uint64_t offset = *(const uint64_t *)key, other = ((const struct extent *)element)->offset;

@@ -27,8 +27,9 @@ struct slot {
     union {
         unsigned char bytes[SLOT_ROOM];
         struct {
-            uint64_t name;     /* in the heap */
-            uint64_t lane_end; /* what to report once it is read */
+            uint64_t name; /* in the heap */
+            uint64_t
+                lane_end; /* what to report once it is read; 0 if it is in a block, which the reader keeps */
         };
     };
 };
@@ -58,6 +59,7 @@ struct mailbox {
     int32_t pid;
     uint64_t cookie, cookie_address; /* to prove that `pid` names this rank */
 
+    _Alignas(APART) atomic_bool waiting;
     _Alignas(APART) atomic_uint sleep;
     atomic_bool fences_remotely;
     /* A bit for each writer that has knocked, and one for each word of those. */

@@ -1,1 +1,1 @@
-library_sources += files('doorbell.c', 'handoff.c', 'heap.c', 'ring.c', 'shm.c', 'transfer.c')
+library_sources += files('doorbell.c', 'handoff.c', 'heap.c', 'lane.c', 'ring.c', 'shm.c', 'transfer.c')

@@ -1,8 +1,9 @@
-/* Packets between two ranks: a ring of stamped slots each way, the baton, and a lane for long packets.
+/* Packets between two ranks: a ring of stamped slots each way, and the baton. Long packets lie in a lane.
  *
  * A reader polls only the rings that it watches. It starts to watch one when its writer knocks, and stops
  * when it has many and that one has gone quiet, so a poll costs as much as there are active peers. */
 #include "shm/shm.h"
+#include "util/spin.h"
 
 /* A stamp is | number of the packet | direction | size |. Numbers start at 1, so fresh memory has no packet.
  */
@@ -12,16 +13,6 @@ enum { SIZE_BITS = 16 };
 #define NEXT_NUMBER (DIRECTION_BIT << 1)
 
 enum { BATCH = 64, ALWAYS_WATCHED = 8, POLLS_PER_SWEEP = 4096 };
-
-/* Every pair can have a narrow lane. Those that fill theirs get a wide one, while the rank has any left. */
-#define WIDE_LANE (256 * KIB)
-#define HEADER_ROOM LINE
-
-void ring_start(struct shm *shm)
-{
-    shm->max_packet = (shm->count <= 32 ? 8 * KIB : 4 * KIB) + HEADER_ROOM;
-    shm->wide_lanes_left = 2;
-}
 
 void ring_connect(struct shm *shm, struct neighbour *neighbour, struct pair *pair)
 {
@@ -45,69 +36,27 @@ static bool ring_has_room(struct neighbour *to)
     return to->slots_written - to->slots_read_there < RING_SLOTS;
 }
 
-/* Packets still in the old lane are found by name, so it can be left at any time. */
-COLD static bool lane_replace(struct shm *shm, struct lane *lane, size_t size)
+static struct slot *slot_after_next(const struct neighbour *to)
 {
-    uint64_t name;
-    char *memory = heap_allocate(&shm->channel, size, &name);
-    if (memory)
-        *lane = (struct lane){memory, name, size, 0, lane->written, lane->written};
-    return memory;
-}
-
-/* How far the lane's position moves for a packet, including an end that is too short for it. */
-static size_t lane_advance(const struct lane *lane, size_t size)
-{
-    return lane->offset + size > lane->size ? lane->size - lane->offset + size : size;
-}
-
-static bool lane_fits(const struct lane *lane, size_t size)
-{
-    return lane->written + lane_advance(lane, size) - lane->read <= lane->size;
-}
-
-__attribute__((noinline)) static bool lane_make_room(struct shm *shm, struct neighbour *to, size_t size)
-{
-    struct lane *lane = &to->lane;
-    if (!lane->memory && !lane_replace(shm, lane, 2 * roundup(shm->max_packet, LINE)))
-        fatal_errno("reserve shared memory for messages to rank %d", to->rank);
-    /* Acquire: as in ring_has_room(). */
-    uint64_t read = atomic_load_explicit(&to->out->lane_read, memory_order_acquire);
-    lane->read = MAX(lane->read, read);
-    if (lane_fits(lane, size))
-        return true;
-    if (lane->size == WIDE_LANE || !shm->wide_lanes_left)
-        return false;
-    shm->wide_lanes_left--;
-    return lane_replace(shm, lane, WIDE_LANE);
-}
-
-static void *lane_reserve(struct shm *shm, struct neighbour *to, size_t size)
-{
-    struct lane *lane = &to->lane;
-    size = roundup(size, LINE);
-    if (unlikely(!lane_fits(lane, size)) && !lane_make_room(shm, to, size)) {
-        shm->wants_room = true;
-        return NULL;
-    }
-    lane->written += lane_advance(lane, size);
-    lane->offset = (lane->offset + size > lane->size ? 0 : lane->offset) + size;
-    return lane->memory + lane->offset - size;
+    return &to->out->slots[to->write_at + 2 - (to->write_at + 2 < RING_SLOTS ? 0 : RING_SLOTS)];
 }
 
 void *ring_reserve(struct channel *channel, int peer, size_t size)
 {
     struct shm *shm = shm_of(channel);
     struct neighbour *to = shm->neighbours[peer];
-    if (to->holds_baton) {
-        to->reserved = to->baton;
-    } else if (likely(ring_has_room(to))) {
-        to->reserved = &to->out->slots[to->write_at];
-    } else {
+    /* A long packet takes so long to write that the reader's polling has the baton's line back by then. */
+    if (to->holds_baton && size <= SLOT_ROOM)
+        return (to->reserved = to->baton)->bytes;
+    if (unlikely(!ring_has_room(to))) {
         shm->wants_room = true;
         return NULL;
     }
-    return size <= SLOT_ROOM ? to->reserved->bytes : lane_reserve(shm, to, size);
+    to->reserved = &to->out->slots[to->write_at];
+    if (size > SLOT_ROOM)
+        return lane_reserve(shm, to, size);
+    prefetch_for_writing(slot_after_next(to));
+    return to->reserved->bytes;
 }
 
 COLD static void get_attention(struct shm *shm, struct neighbour *to)
@@ -129,8 +78,8 @@ bool ring_commit(struct channel *channel, int peer, size_t size)
     struct neighbour *to = shm->neighbours[peer];
     struct slot *slot = to->reserved;
     if (size > SLOT_ROOM) {
-        slot->name = to->lane.name + to->lane.offset - roundup(size, LINE);
-        slot->lane_end = to->lane.written;
+        slot->name = to->lane.reserved_name;
+        slot->lane_end = to->lane.reserved_end;
     }
     /* Release, paired with the acquire in next_slot(): whoever sees the stamp sees the whole packet. */
     atomic_store_explicit(&slot->stamp, to->write_stamp | size, memory_order_release);
@@ -167,17 +116,28 @@ static ALWAYS_INLINE struct slot *next_slot(const struct neighbour *from, size_t
     return holds_next(from, slot, size) ? slot : NULL;
 }
 
-/* Returns whether the core wants more. */
-static ALWAYS_INLINE bool read_packet(struct shm *shm, struct neighbour *from, struct slot *slot, size_t size)
+__attribute__((noinline)) static bool read_long_packet(struct shm *shm, struct neighbour *from,
+                                                       const struct slot *slot, size_t size)
 {
-    const void *packet = size <= SLOT_ROOM ? slot->bytes : heap_map(&shm->channel, slot->name, size);
+    /* A reply is likely. This way the wait for its slot overlaps the wait for the packet. */
+    prefetch_for_writing(&from->out->slots[from->write_at]);
+    const void *packet = heap_map(&shm->channel, slot->name, size);
     if (unlikely(!packet))
         fatal_errno("map the shared memory of rank %d", from->rank);
     bool more = channel_deliver(from->rank, packet, size);
-
-    from->read_stamp += NEXT_NUMBER;
-    if (size > SLOT_ROOM)
+    if (slot->lane_end)
         atomic_store_explicit(&from->in->lane_read, slot->lane_end, memory_order_release);
+    else
+        lane_keep_block(shm, slot->name);
+    return more;
+}
+
+/* Returns whether the core wants more. */
+static ALWAYS_INLINE bool read_packet(struct shm *shm, struct neighbour *from, struct slot *slot, size_t size)
+{
+    bool more = size <= SLOT_ROOM ? channel_deliver(from->rank, slot->bytes, size)
+                                  : read_long_packet(shm, from, slot, size);
+    from->read_stamp += NEXT_NUMBER;
     if (slot == from->baton) {
         from->holds_baton = true;
     } else {

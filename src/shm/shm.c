@@ -1,6 +1,7 @@
 /* Opens and closes the shared-memory channel, and connects the ranks of a node. */
 #include "shm/shm.h"
 
+#include "util/copy.h"
 #include "util/memory.h"
 #include <errno.h>
 #include <fcntl.h>
@@ -101,6 +102,7 @@ static void shm_close(struct channel *channel)
     if (shm->doorbell >= 0)
         close(shm->doorbell);
     free(shm->neighbours);
+    free(shm->blocks);
     free(shm->watched);
     free(shm->ranks);
     free(shm->index_of);
@@ -112,8 +114,10 @@ static struct channel *shm_channel_open(const struct job *job, struct address *m
 {
     struct shm *shm = allocate(1, sizeof *shm);
     *shm = (struct shm){
-        .channel = {&shm_channel, shm->counters, SHM_COUNTERS, "shared memory"},
+        .channel = {&shm_channel, shm->counters, SHM_COUNTERS, .description = "shared memory"},
         .job = job,
+        /* With a copy that slow to start, fewer and longer pieces win. */
+        .piece = copy_skips_ownership ? 32 * KIB : 8 * KIB,
         .file = -1,
         .doorbell = -1,
         .counters = {[SHM_DOORBELLS] = {"doorbells rung", 0},
@@ -125,6 +129,7 @@ static struct channel *shm_channel_open(const struct job *job, struct address *m
     plan_file(shm);
     shm->neighbours = allocate(job->size, sizeof *shm->neighbours);
     shm->watched = allocate(shm->count, sizeof *shm->watched);
+    shm->blocks = allocate((size_t)shm->count * OWN_BLOCKS, sizeof *shm->blocks);
     shm->windows = allocate(shm->count, sizeof *shm->windows);
 
     if (shm->index == 0)
@@ -135,7 +140,7 @@ static struct channel *shm_channel_open(const struct job *job, struct address *m
     }
     map_file(shm);
     doorbell_open(shm);
-    ring_start(shm);
+    shm->channel.waiting = &shm->mailbox->waiting;
     transfer_start(shm);
     return &shm->channel;
 }
@@ -153,16 +158,21 @@ struct neighbour *shm_neighbour(struct shm *shm, int rank)
     size_t offset = shm->pairs_at + (high * (high - 1) / 2 + low) * shm->pair_size;
     if (!heap_reserve(shm, offset, shm->pair_size))
         fatal_errno("reserve shared memory for talking to rank %d", rank);
-    ring_connect(shm, neighbour, (struct pair *)(shm->base + offset));
     neighbour->link = (struct link){
-        .max_packet = shm->max_packet,
-        .eager_limit = 16 * KIB,
+        .packed_piece = 4 * KIB,
         .can_get = true,
         .can_put = true,
-        .direct_from = 16 * KIB,
-        .coop_from = 32 * KIB,
+        .direct_from = 8 * KIB,
+        .coop_from = shm->job->crowded ? SIZE_MAX : 64 * KIB,
         .max_transfer = 1024 * MIB,
+        /* Packets need both ranks on a CPU at once. */
+        .peer_waiting = &neighbour->mailbox->waiting,
+        .packets_until = shm->job->crowded      ? 0
+                         : copy_skips_ownership ? SIZE_MAX
+                                                : 64 * KIB,
     };
+    lane_connect(shm, neighbour);
+    ring_connect(shm, neighbour, (struct pair *)(shm->base + offset));
     return neighbour;
 }
 
@@ -185,5 +195,5 @@ const struct channel_ops shm_channel = {
     .unexpose = transfer_unexpose,
     .get = transfer_get,
     .put = transfer_put,
-    .sharing = &(const struct sharing_ops){heap_allocate, heap_release, heap_map, doorbell_wake},
+    .sharing = &(const struct sharing_ops){heap_allocate, heap_release, heap_holds, heap_map, doorbell_wake},
 };

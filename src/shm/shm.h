@@ -5,13 +5,27 @@
 #include "core/channel.h"
 #include "shm/layout.h"
 
-/* Where a writer puts packets that do not fit a slot: a circular stretch of its heap. Positions count bytes
- * and never wrap. */
-struct lane {
+/* Part of a heap. */
+struct stretch {
     char *memory;
     uint64_t name;
-    size_t size, offset;
+    size_t size;
+};
+
+/* Where a writer puts packets that do not fit a slot: round and round a stretch. Positions count bytes and
+ * never wrap. */
+struct lane {
+    struct stretch stretch, narrow;
+    size_t offset;
     uint64_t written, read;
+    uint64_t reserved_name, reserved_end; /* for the slot */
+};
+
+enum { WIDE_LANES = 3, OWN_BLOCKS = 4 };
+
+struct wide_lane {
+    struct stretch stretch;
+    struct neighbour *user;
 };
 
 /* Another rank of the node. */
@@ -62,7 +76,9 @@ struct shm {
     struct neighbour **watched;
     int watched_count;
     unsigned polls_since_sweep;
-    size_t max_packet, wide_lanes_left;
+    struct wide_lane wide_lanes[WIDE_LANES];
+    struct stretch *blocks; /* those that we hold, the last one read on top */
+    size_t block_count, blocks_made, piece;
     bool wants_room;
 
     int doorbell;
@@ -89,11 +105,15 @@ struct neighbour *shm_neighbour(struct shm *shm, int rank);
 bool handoff(struct shm *shm, struct reason *why);
 
 /* ring.c */
-void ring_start(struct shm *shm);
 void ring_connect(struct shm *shm, struct neighbour *neighbour, struct pair *pair);
 void *ring_reserve(struct channel *channel, int peer, size_t size);
 bool ring_commit(struct channel *channel, int peer, size_t size);
 bool ring_poll(struct channel *channel);
+
+/* lane.c */
+void lane_connect(const struct shm *shm, struct neighbour *neighbour);
+void lane_keep_block(struct shm *shm, uint64_t name_inside);
+void *lane_reserve(struct shm *shm, struct neighbour *to, size_t size);
 
 /* doorbell.c */
 void doorbell_open(struct shm *shm);
@@ -119,6 +139,7 @@ void *heap_allocate(struct channel *channel, size_t size, uint64_t *name);
 bool heap_release(struct channel *channel, void *memory);
 void *heap_map(struct channel *channel, uint64_t name, size_t size);
 uint64_t heap_name_of(const struct shm *shm, const void *memory, size_t size); /* 0 if not in our heap */
+bool heap_holds(struct channel *channel, const void *memory, size_t size);
 bool heap_reserve(const struct shm *shm, uint64_t offset, uint64_t size);
 void heap_close(struct shm *shm);
 

@@ -6,3 +6,46 @@ static void copy_with_libc(void *to, const void *from, size_t size)
 }
 
 void (*copy_long)(void *to, const void *from, size_t size) = copy_with_libc;
+bool copy_skips_ownership;
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#include <immintrin.h>
+
+#define STRING_MOVE_FROM 1024
+
+/* On lines that another core holds, Zen 3 runs this several times faster than the string move in libc. */
+__attribute__((target("avx2"))) static void copy_with_vectors(void *to, const void *from, size_t size)
+{
+    for (size_t at = 0;; at += 64) {
+        at = MIN(at, size - 64);
+        __m256i low = _mm256_loadu_si256((const void *)((const char *)from + at));
+        __m256i high = _mm256_loadu_si256((const void *)((const char *)from + at + 32));
+        _mm256_storeu_si256((void *)((char *)to + at), low);
+        _mm256_storeu_si256((void *)((char *)to + at + 32), high);
+        if (at == size - 64)
+            return;
+    }
+}
+
+/* Zen 5's string move writes whole lines without first fetching them from the core that holds them. */
+static void copy_with_string_move(void *to, const void *from, size_t size)
+{
+    if (size < STRING_MOVE_FROM)
+        copy_with_vectors(to, from, size);
+    else
+        __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+}
+
+__attribute__((constructor)) static void choose_copy(void)
+{
+    enum { ZEN_5_EXTENDED_FAMILY = 0xb };
+    unsigned signature, unused;
+    __builtin_cpu_init();
+    if (!__builtin_cpu_supports("avx2"))
+        return;
+    __cpuid(1, signature, unused, unused, unused);
+    copy_skips_ownership = __builtin_cpu_is("amd") && (signature >> 20 & 0xff) >= ZEN_5_EXTENDED_FAMILY;
+    copy_long = copy_skips_ownership ? copy_with_string_move : copy_with_vectors;
+}
+#endif

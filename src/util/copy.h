@@ -8,6 +8,9 @@
 /* For more than 64 bytes. The routine that suits this CPU is chosen when the library loads. */
 extern void (*copy_long)(void *to, const void *from, size_t size);
 
+/* Whether that routine is fast even on lines that a distant core holds. */
+extern bool copy_skips_ownership;
+
 /* Two moves that overlap cover every size from `piece` to twice that. */
 static ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t size, size_t piece)
 {

@@ -1,3 +1,4 @@
+/* Hints to the CPU. */
 #ifndef UTIL_SPIN_H
 #define UTIL_SPIN_H
 
@@ -8,6 +9,16 @@ static inline void spin_pause(void)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
+#endif
+}
+
+/* Starts to take a cache line from other cores, so that a later store does not wait for it. */
+static inline void prefetch_for_writing(const void *address)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %0" : : "m"(*(const char *)address)); /* the builtin needs a compiler flag here */
+#else
+    __builtin_prefetch(address, 1);
 #endif
 }
 
