@@ -185,6 +185,7 @@ def guests(mpi, greet, info):
             "no rdma": f"lab-rsh node2 rdma link delete rxe0; {lab.across(greet)}",
         },
         guests=2,
+        timeout=60,
     )
 
 
@@ -231,7 +232,7 @@ def test_cluster_without_rdma_is_quiet(guests):
     [
         ("no library", "libibverbs"),
         ("memlock", "ulimit -l"),
-        ("port down", "down"),
+        ("port down", "not active"),
         ("no device", "no RDMA device"),
     ],
 )
