@@ -62,6 +62,14 @@ def test_addresses_cross_the_launcher(launch, greet):
     assert_greeted(run(*launch, "-n", 3, greet, env={"MINIMPI_CHANNELS": "tcp"}), 3)
 
 
+@under("openmpi", "prrte")
+def test_pmix_daemons_on_two_hosts(launch, greet):
+    scripts = ROOT / "tests/mpiexec"
+    agent = ("--prtemca", "plm_ssh_agent") if "prterun" in launch[0] else ("--mca", "plm_rsh_agent")
+    job = (*launch, *agent, scripts / "pretend-ssh", "-H", "a:2,master:2", "-n", 4, greet)
+    assert_greeted(run(scripts / "pretend-cluster", *job, env={"MINIMPI_CHANNELS": "tcp"}), 4)
+
+
 @under(*LAUNCHERS)
 def test_mismatch_reads_the_same(launch, greet):
     result = run(*launch, "-n", 3, *ODD_ONE, greet)

@@ -3,6 +3,7 @@
 #include "pmi/launcher.h"
 #include "util/load.h"
 #include "util/memory.h"
+#include "util/settings.h"
 #include <errno.h>
 #include <pmix.h>
 #include <semaphore.h>
@@ -33,6 +34,7 @@ static const struct symbol symbols[] = {
 
 static pmix_proc_t self;
 static bool in_fence; /* we gave up on one */
+static bool waited_in_vain;
 
 /* Static, since the callback can come after we gave up. */
 static sem_t fence_over;
@@ -86,20 +88,20 @@ static bool pmix_fence(int64_t deadline)
     return !in_fence;
 }
 
-/* The caller frees the value. A key that nobody put could block for ever, so only what a fence has collected
- * is read, or else the launcher gets one second. PMIX_OPTIONAL would not do: a newer server may keep what it
- * collected instead of passing it to an older client. */
-static pmix_value_t *fetch(pmix_rank_t rank, const char *key, pmix_data_type_t type)
+/* The caller frees the value. With 0 seconds, only what this host already has is found. */
+static pmix_value_t *fetch(pmix_rank_t rank, const char *key, pmix_data_type_t type, int seconds)
 {
-    static const pmix_info_t collected = {.key = PMIX_IMMEDIATE,
-                                          .value = {.type = PMIX_BOOL, .data.flag = true}};
-    static const pmix_info_t briefly = {.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = 1}};
+    pmix_info_t limit = {.key = PMIX_IMMEDIATE, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    if (seconds)
+        limit = (pmix_info_t){.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = seconds}};
     pmix_proc_t owner = self;
     owner.rank = rank;
     pmix_key_t name;
     snprintf(name, sizeof name, "%s%s", type == PMIX_STRING ? KEY_PREFIX : "", key);
     pmix_value_t *value = NULL;
-    if (pmix.get(&owner, name, in_fence ? &briefly : &collected, 1, &value) != PMIX_SUCCESS || !value)
+    pmix_status_t status = pmix.get(&owner, name, &limit, 1, &value);
+    waited_in_vain |= status == PMIX_ERR_TIMEOUT;
+    if (status != PMIX_SUCCESS || !value)
         return NULL;
     if (value->type == type)
         return value;
@@ -107,9 +109,11 @@ static pmix_value_t *fetch(pmix_rank_t rank, const char *key, pmix_data_type_t t
     return NULL;
 }
 
+/* PRRTE finds another host's text only if it may wait, even after a fence that collects. A key that nobody
+ * put takes the whole wait, so that is done once. */
 static char *pmix_get(int rank, const char *key)
 {
-    pmix_value_t *value = fetch(rank, key, PMIX_STRING);
+    pmix_value_t *value = fetch(rank, key, PMIX_STRING, in_fence ? 1 : waited_in_vain ? 0 : (int)settings.timeout);
     char *text = value ? value->data.string : NULL;
     free(value);
     return text;
@@ -117,7 +121,7 @@ static char *pmix_get(int rank, const char *key)
 
 static int number_of(pmix_rank_t rank, const char *key)
 {
-    pmix_value_t *value = fetch(rank, key, PMIX_UINT32);
+    pmix_value_t *value = fetch(rank, key, PMIX_UINT32, 0);
     int number = value ? (int)MIN(value->data.uint32, INT32_MAX) : -1;
     free(value);
     return number;

@@ -40,6 +40,8 @@ static void check_long_double(void)
     CHECK_EQUAL(class_of(MPI_Bcast(values, 1, pair, 0, MPI_COMM_WORLD)), MPI_ERR_TYPE);
     CHECK_EQUAL(class_of(MPI_Allreduce(values, &sum, 1, MPI_LONG_DOUBLE, MPI_SUM, MPI_COMM_WORLD)),
                 MPI_ERR_TYPE);
+    CHECK_EQUAL(class_of(MPI_Pack(values, 1, MPI_LONG_DOUBLE, &sum, sizeof sum, &(int){0}, MPI_COMM_WORLD)),
+                MPI_ERR_TYPE);
     MPI_Type_free(&pair);
 }
 
