@@ -22,6 +22,19 @@ def test_random_calls_that_sleep(mpi):
     assert_ok(mpi.run(5, RANDOM, 7, 400, env={"MINIMPI_WAIT": "sleep"}))
 
 
+@pytest.mark.parametrize("ranks", [3, 6, 19])
+def test_as_if_each_rank_had_a_cpu(mpi, ranks):
+    """Other algorithms are chosen then. The ranks sleep, since they do not really have one."""
+    env = {
+        "LD_PRELOAD": mpi.compile("tests/programs/coll/many_cpus.c", "-shared", "-fPIC"),
+        "MINIMPI_WAIT": "sleep",
+    }
+    assert_ok(mpi.run(ranks, RANDOM, ranks, 300, 60000, env=env))
+    if ranks == 6:
+        assert_ok(mpi.run(ranks, PROMISES, env=env))
+        assert_ok(mpi.run(ranks, DISAGREE, 10, "survive", env=env))
+
+
 def test_random_calls_without_shared_memory(mpi):
     assert_ok(mpi.run(11, RANDOM, 8, 200, 60000, env={"MINIMPI_CHANNELS": "tcp"}))
 

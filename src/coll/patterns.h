@@ -16,6 +16,7 @@ static inline size_t piece_start(const struct pieces *pieces, int index)
 {
     if (pieces->starts)
         return pieces->starts[index];
+    assert(pieces->count > 0);
     return pieces->total / pieces->count * index + MIN((size_t)index, pieces->total % pieces->count);
 }
 

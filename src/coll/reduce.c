@@ -85,23 +85,13 @@ struct request *coll_allreduce(struct comm *comm, const struct operands *operand
     return plan_begin(plan);
 }
 
-static struct request *barrier(struct comm *comm, enum collective which)
+struct request *coll_barrier(struct comm *comm)
 {
-    struct plan *plan = plan_new(comm, which, NO_ROOT);
+    struct plan *plan = plan_new(comm, COLL_BARRIER, NO_ROOT);
     plan->reduction =
         (struct reduction){.type = type_predefined(MPI_BYTE), .commutative = true, .predefined = true};
     allreduce(plan, NULL, NULL, 0);
     return plan_begin(plan);
-}
-
-struct request *coll_barrier(struct comm *comm)
-{
-    return barrier(comm, COLL_BARRIER);
-}
-
-struct request *coll_finalize(struct comm *world)
-{
-    return barrier(world, COLL_FINALIZE);
 }
 
 static void reduce_scatter_across(struct plan *plan, const void *in, void *out, struct pieces *shares)
