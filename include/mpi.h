@@ -2005,6 +2005,16 @@ static __inline int MPI_Status_c2f08(const MPI_Status *c_status, MPI_F08_status 
 #define MPI_Status_f082f MPI_Status_c2f
 #define MPI_Status_f2f08 MPI_Status_f2c
 
+/* Names that MPI 3.0 removed, where what took their place differs in name alone. */
+#define MPI_Address MPI_Get_address
+#define MPI_Errhandler_create MPI_Comm_create_errhandler
+#define MPI_Errhandler_get MPI_Comm_get_errhandler
+#define MPI_Errhandler_set MPI_Comm_set_errhandler
+#define MPI_Handler_function MPI_Comm_errhandler_function
+#define MPI_Type_hindexed MPI_Type_create_hindexed
+#define MPI_Type_hvector MPI_Type_create_hvector
+#define MPI_Type_struct MPI_Type_create_struct
+
 #ifdef __GNUC__
 #pragma GCC visibility pop
 #endif

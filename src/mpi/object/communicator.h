@@ -22,6 +22,7 @@ struct communicator {
     /* An intercommunicator's two groups, one after the other, as an intracommunicator with no handle. */
     struct communicator *whole;
     MPI_Errhandler errhandler;
+    bool errhandler_chosen; /* by MPI_Comm_set_errhandler */
     struct attributes attributes;
     struct topology *topology;
     unsigned assertions; /* a bit for each mpi_assert_ hint that is true */
@@ -36,11 +37,17 @@ static inline struct communicator *communicator_of(struct comm *comm)
     return container_of(comm, struct communicator, comm);
 }
 
+/* NULL for a null, freed or invalid handle. */
+static inline struct communicator *communicator_find(MPI_Comm handle)
+{
+    return likely(handle == MPI_COMM_WORLD) ? &world_communicator
+           : handle == MPI_COMM_SELF        ? &self_communicator
+                                            : handle_object(HANDLE_COMM, handle);
+}
+
 static inline int resolve_comm(MPI_Comm handle, struct comm **comm)
 {
-    struct communicator *found = likely(handle == MPI_COMM_WORLD) ? &world_communicator
-                                 : handle == MPI_COMM_SELF        ? &self_communicator
-                                                                  : handle_object(HANDLE_COMM, handle);
+    struct communicator *found = communicator_find(handle);
     *comm = found ? &found->comm : NULL;
     return likely(found) ? MPI_SUCCESS : raise_bad_handle(NULL, HANDLE_COMM, handle);
 }
@@ -54,6 +61,9 @@ static inline struct attribute_owner comm_as_owner(struct comm *comm)
     struct communicator *communicator = communicator_of(comm);
     return (struct attribute_owner){HANDLE_COMM, communicator->handle, &communicator->attributes, comm};
 }
+
+/* Whose handler takes an error raised on `comm`, which may be NULL. */
+struct communicator *error_owner(struct comm *comm);
 
 /* Called by MPI_Init once the core runs. */
 void communicators_start(void);

@@ -1,5 +1,5 @@
 /* MPI_Dims_create: of all the ways to factor a number, the one whose largest and smallest factors are
- * closest, and among those the first in dictionary order. */
+ * closest. Ties go to the larger smallest factor, then to the larger next smallest, and so on. */
 #include "mpi/object/arguments.h"
 #include <limits.h>
 #include <string.h>
@@ -42,12 +42,23 @@ static int largest_prime_factor(const struct search *search, int number)
     return number;
 }
 
+static void keep_if_better(struct search *search)
+{
+    int at = search->count - 1, spread = search->trial[0] - search->trial[at];
+    while (at > 0 && search->trial[at] == search->best[at])
+        at--;
+    if (spread < search->best_spread ||
+        (spread == search->best_spread && search->trial[at] > search->best[at])) {
+        search->best_spread = spread;
+        memcpy(search->best, search->trial, sizeof search->best);
+    }
+}
+
 /* Tries the ways to make `rest` from trial[at] onwards, with no factor above `most`. */
 static void try_factors(struct search *search, int at, int rest, int most)
 {
     if (at == search->count) {
-        search->best_spread = search->trial[0] - search->trial[at - 1];
-        memcpy(search->best, search->trial, sizeof search->best);
+        keep_if_better(search);
         return;
     }
     int least = largest_prime_factor(search, rest), after = search->count - at - 1;
@@ -55,7 +66,8 @@ static void try_factors(struct search *search, int at, int rest, int most)
         int factor = search->trial[at] = search->divisors[i];
         if (factor < least || rest % factor != 0 || power(factor, after) < rest / factor)
             continue;
-        int needed = MAX(1, search->trial[0] - search->best_spread + 1); /* of every factor, to do better */
+        /* What every factor must reach for the trial to equal the best so far. */
+        int needed = MAX(1, search->trial[0] - search->best_spread);
         if (power(needed, after) > rest / factor)
             return;
         if (factor >= needed)

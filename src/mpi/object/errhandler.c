@@ -31,6 +31,15 @@ void errhandler_release(MPI_Errhandler handle)
     }
 }
 
+struct communicator *error_owner(struct comm *comm)
+{
+    if (comm)
+        return communicator_of(comm);
+    /* Until MPI 4.0 these errors went to MPI_COMM_WORLD, and programs of that age set its handler alone. */
+    bool as_before = world_communicator.errhandler_chosen && !self_communicator.errhandler_chosen;
+    return as_before ? &world_communicator : &self_communicator;
+}
+
 static void deliver(const struct communicator *communicator, int code, const char *message)
 {
     if (communicator->errhandler == MPI_ERRORS_RETURN)
@@ -53,7 +62,7 @@ int invoke_error_handler(struct comm *comm, int error_class, const char *format,
     vsnprintf(message + used, sizeof message - used, format, arguments);
     va_end(arguments);
     error_remember(error_class, message);
-    deliver(comm ? communicator_of(comm) : &self_communicator, error_class, message);
+    deliver(error_owner(comm), error_class, message);
     return error_class;
 }
 
@@ -102,6 +111,7 @@ int PMPI_Comm_set_errhandler(MPI_Comm handle, MPI_Errhandler errhandler)
         TRY(check_errhandler(comm, errhandler));
     MPI_Errhandler old = communicator_of(comm)->errhandler;
     communicator_of(comm)->errhandler = errhandler_hold(errhandler);
+    communicator_of(comm)->errhandler_chosen = true;
     errhandler_release(old);
     return MPI_SUCCESS;
 }

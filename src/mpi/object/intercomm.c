@@ -53,6 +53,7 @@ static int tell_group(struct comm *local, int leader, int leader_error, struct b
 static int join_groups(struct comm *local, struct buffer message, MPI_Comm *result)
 {
     const struct introduction *theirs = (const struct introduction *)message.base;
+    assert(theirs);
     size_t count = (message.size - sizeof *theirs) / sizeof(int);
     struct group *ours = communicator_of(local)->local;
     for (size_t i = 0; i < count; i++)

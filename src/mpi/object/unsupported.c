@@ -20,7 +20,7 @@ enum { comm, errhandler };
         return refuse(#name, &reported,                                                                      \
                       _Generic(comm, MPI_Comm                                                                \
                                : comm, default                                                               \
-                               : MPI_COMM_SELF),                                                             \
+                               : MPI_COMM_NULL),                                                             \
                       _Generic(errhandler, MPI_Errhandler                                                    \
                                : errhandler, default                                                         \
                                : MPI_ERRHANDLER_NULL));                                                      \
@@ -41,10 +41,9 @@ static int refuse(const char *name, bool *reported, MPI_Comm handle, MPI_Errhand
         return MPI_T_ERR_NOT_SUPPORTED; /* tools probe for these */
 
     ENTER_AS(name, true);
-    struct communicator *owner =
-        handle == MPI_COMM_WORLD ? &world_communicator : handle_object(HANDLE_COMM, handle);
+    struct communicator *owner = communicator_find(handle);
     if (!owner)
-        owner = &self_communicator;
+        owner = error_owner(NULL);
     bool returns = handler == MPI_ERRORS_RETURN;
     bool ends_job =
         !returns && (owner->errhandler == MPI_ERRORS_ARE_FATAL || owner->errhandler == MPI_ERRORS_ABORT);

@@ -1,0 +1,93 @@
+"""mpi.h, the symbols that the libraries export, and programs built with another MPI's header."""
+
+import re
+
+import pytest
+from harness import ROOT, run, succeed, tool
+
+HEADER = (ROOT / "include/mpi.h").read_text()
+STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
+MINIMAL = """#include <mpi.h>
+int main(void)
+{
+    int rank;
+    MPI_Init(0, 0);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return MPI_Finalize();
+}
+"""
+
+
+def declared(macro):
+    return re.findall(rf"^{macro}\(\w+, (\w+),", HEADER, re.MULTILINE)
+
+
+def compile_text(compiler, text, *flags, language="c"):
+    return run(compiler, "-x", language, "-", "-x", "none", *flags, stdin=text)
+
+
+@pytest.mark.parametrize("library", ["libminimpi.so", "libmpi_abi.so.1", "libminimpi.a"])
+def test_exports_the_standard_and_nothing_else(mpi, library):
+    names = declared("MINIMPI_CALL") + declared("MINIMPI_UNSUPPORTED")
+    assert len(set(names)) == 664
+    table = "--extern-only" if library.endswith(".a") else "--dynamic"
+    listing = succeed("nm", table, "--defined-only", mpi.prefix / "lib" / library)
+    kinds = {name: kind for kind, name in re.findall(r"^\w+ (\w) (\S+)$", listing, re.MULTILINE)}
+    assert kinds.keys() == {prefix + name for name in names for prefix in ("", "P")}
+    if library.endswith(".a"):  # the dynamic loader lets a tool replace any symbol, weak or not
+        assert {kinds[name] for name in names} == {"W"}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.parametrize("standard", ["c89", "c11", "c++98", "c++20"])
+def test_header_is_clean(mpi, compiler, standard):
+    flags = [f"-std={standard}", *STRICT, "-fsyntax-only", f"-I{mpi.prefix}/include"]
+    result = compile_text(tool(compiler), MINIMAL, *flags, language=standard.rstrip("0123456789"))
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_profiler_can_replace_a_call(mpi, tmp_path):
+    wrapper = "int MPI_Finalize(void) { return PMPI_Finalize() + 42; }\n"
+    assert compile_text(mpi.mpicc, MINIMAL + wrapper, "-o", tmp_path / "program").stderr == ""
+    assert run(tmp_path / "program").returncode == 42
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_unsupported_call_draws_a_warning_only_where_it_is_kept(mpi, compiler):
+    flags = ["-c", "-o", "/dev/null", f"-I{mpi.prefix}/include"]
+    function = "int release(MPI_Win *window) { return MPI_Win_free(window); }\n"
+    kept = compile_text(tool(compiler), MINIMAL + function, *flags)
+    assert kept.returncode == 0
+    assert re.search("warning: .*MPI_Win_free.*minimpi does not implement this call", kept.stderr)
+    assert compile_text(compiler, MINIMAL + "static inline " + function, *flags).stderr == ""
+    assert compile_text(compiler, MINIMAL + "static " + function, "-O1", *flags).stderr == ""
+    assert (
+        compile_text(compiler, MINIMAL + function, "-DMINIMPI_NO_UNSUPPORTED_WARNINGS", *flags).stderr == ""
+    )
+
+
+def test_a_configure_probe_finds_an_unsupported_call(mpi, tmp_path):
+    probe = "char MPI_Win_create();\nint main(void) { return MPI_Win_create(); }\n"
+    result = compile_text(mpi.mpicc, probe, "-o", tmp_path / "probe")
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def assert_told_of(origin, result):
+    assert result.returncode == 1
+    assert f"MPI_Comm_rank: MPI_ERR_COMM: the communicator comes from the mpi.h of {origin}" in result.stderr
+    assert "with minimpi's mpicc" in result.stderr
+
+
+def test_object_compiled_for_mpich(mpi, tmp_path):
+    assert compile_text(tool("mpicc.mpich"), MINIMAL, "-c", "-o", tmp_path / "main.o").returncode == 0
+    succeed(mpi.mpicc, tmp_path / "main.o", "-o", tmp_path / "program")
+    assert_told_of("MPICH", run(tmp_path / "program"))
+
+
+def test_object_compiled_for_open_mpi(mpi, tmp_path):
+    """Its handles are Open MPI's symbols, so it links only if that library comes after minimpi."""
+    assert compile_text(tool("mpicc.openmpi"), MINIMAL, "-c", "-o", tmp_path / "main.o").returncode == 0
+    link = [tmp_path / "main.o", "-o", tmp_path / "program"]
+    assert "ompi_mpi_comm_world" in run(mpi.mpicc, *link).stderr
+    succeed("mpicc.openmpi", *link, f"-L{mpi.prefix}/lib", f"-Wl,-rpath,{mpi.prefix}/lib", "-lminimpi")
+    assert_told_of("Open MPI", run(tmp_path / "program"))

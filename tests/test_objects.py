@@ -1,0 +1,61 @@
+"""Groups, attributes, info, topologies, error handling and handles."""
+
+import pytest
+from harness import assert_ok, run, variant
+
+PROGRAMS = {"groups": 5, "attributes": 3, "info": 2, "topologies": 7, "errors": 4, "many": 2}
+
+# The case, its error class by number and name, and words of its message.
+BAD_HANDLES = [
+    ("null", 5, "MPI_Barrier: MPI_ERR_COMM", "the communicator is MPI_COMM_NULL"),
+    ("freed", 5, "MPI_Comm_size: MPI_ERR_COMM", "communicator 0x1000 has been freed"),
+    ("unset", 5, "MPI_Comm_rank: MPI_ERR_COMM", "0 is not a valid communicator"),
+    ("wild", 9, "MPI_Group_size: MPI_ERR_GROUP", "0x7654321 is not a valid group"),
+    ("group", 5, "MPI_Comm_rank: MPI_ERR_COMM", "0x1001, which is another kind of handle (group)"),
+    ("swapped", 10, "MPI_Reduce_local: MPI_ERR_OP", "0x209, which is another kind of handle (datatype)"),
+    ("predefined", 34, "MPI_Info_free: MPI_ERR_INFO", "predefined info object 0x131"),
+    ("handler", 61, "MPI_Comm_set_errhandler: MPI_ERR_ERRHANDLER", "is MPI_ERRHANDLER_NULL"),
+    ("key", 36, "MPI_Comm_set_attr: MPI_ERR_KEYVAL", "is MPI_KEYVAL_INVALID"),
+    ("early", 5, "MPI_Comm_rank: MPI_ERR_COMM", "its MPI_Comm_idup is not complete"),
+]
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_family(mpi, name):
+    assert_ok(mpi.run(PROGRAMS[name], f"tests/objects/{name}.c"))
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_family_under_sanitizers(name):
+    sanitized = variant(
+        "asan", "-Db_sanitize=address,undefined", "-Ddebug=true", cflags=("-fsanitize=address,undefined",)
+    )
+    assert_ok(sanitized.run(PROGRAMS[name], f"tests/objects/{name}.c"))
+
+
+@pytest.mark.parametrize(
+    ("case", "number", "heading", "words"), BAD_HANDLES, ids=[row[0] for row in BAD_HANDLES]
+)
+def test_bad_handle(mpi, case, number, heading, words):
+    result = mpi.run(2, "tests/objects/bad_handle.c", case)
+    cause, remedy = result.stderr.splitlines()[:2]
+    assert result.returncode == 1
+    assert cause.startswith("minimpi: rank 1 on ")
+    assert f": {heading}: " in cause
+    assert words in cause
+    assert remedy.endswith(".")
+    assert mpi.run(2, "tests/objects/bad_handle.c", case, "return").returncode == number
+
+
+def test_unsupported_call_ends_the_job(mpi):
+    result = run(mpi.compile("tests/objects/unsupported.c"))
+    assert result.returncode == 1
+    assert result.stderr.count("MPI_Win_create_dynamic") == 1
+    assert "MPI_ERR_UNSUPPORTED_OPERATION: minimpi does not implement this call" in result.stderr
+
+
+def test_unsupported_call_is_named_once_when_errors_return(mpi):
+    result = run(mpi.compile("tests/objects/unsupported.c"), "return")
+    assert (result.returncode, result.stdout) == (0, "ok\n")
+    assert result.stderr.count("MPI_Win_create_dynamic") == result.stderr.count("MPI_Session_init") == 1
+    assert "MPI_T_" not in result.stderr
