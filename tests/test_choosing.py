@@ -162,7 +162,15 @@ def guests(mpi, greet, info):
         mount = shlex.join(["mount", "--bind", str(cover), str(path)])
         return f"lab-rsh node2 {shlex.quote(mount)}; {script}; s=$?; lab-rsh node2 umount {path}; exit $s"
 
-    mpirun = (tool("mpirun.openmpi"), *MPIRUN, "--mca", "plm_rsh_agent", "/run/lab/lab-rsh", "-H", "node1,node2")
+    mpirun = (
+        tool("mpirun.openmpi"),
+        *MPIRUN,
+        "--mca",
+        "plm_rsh_agent",
+        "/run/lab/lab-rsh",
+        "-H",
+        "node1,node2",
+    )
     in_small_cgroup = (
         "mount -t cgroup2 none /sys/fs/cgroup && cd /sys/fs/cgroup && echo +cpu > cgroup.subtree_control &&"
         " mkdir -p job/step && echo 75000 50000 > job/cpu.max && echo $$ > job/step/cgroup.procs"

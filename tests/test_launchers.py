@@ -231,7 +231,9 @@ def test_only_rank_0_asks_more_in_a_larger_job(greet, channels):
         most[ranks] = max(job.requests[rank] for rank in range(1, ranks))
         print(f"{ranks} ranks over {channels}: rank 0 {job.requests[0]}, the others at most {most[ranks]}")
         assert job.requests[0] <= most[ranks] + 3 * ranks
-        assert max(job.look_ups.values(), default=0) <= 2 + 2 * ranks.bit_length()  # the ring and MPI_Finalize
+        assert (
+            max(job.look_ups.values(), default=0) <= 2 + 2 * ranks.bit_length()
+        )  # the ring and MPI_Finalize
     assert most[256] == most[16]
 
 

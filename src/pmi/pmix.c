@@ -113,7 +113,10 @@ static pmix_value_t *fetch(pmix_rank_t rank, const char *key, pmix_data_type_t t
  * put takes the whole wait, so that is done once. */
 static char *pmix_get(int rank, const char *key)
 {
-    pmix_value_t *value = fetch(rank, key, PMIX_STRING, in_fence ? 1 : waited_in_vain ? 0 : (int)settings.timeout);
+    pmix_value_t *value = fetch(rank, key, PMIX_STRING,
+                                in_fence         ? 1
+                                : waited_in_vain ? 0
+                                                 : (int)settings.timeout);
     char *text = value ? value->data.string : NULL;
     free(value);
     return text;

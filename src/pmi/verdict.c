@@ -7,8 +7,8 @@
 
 #define TITLE "go\n"
 
-/* A rank that does not allow shm is a node by itself. Page sizes, which shape shared memory, can differ on one
- * kernel only under an emulator. */
+/* A rank that does not allow shm is a node by itself. Page sizes, which shape shared memory, can differ on
+ * one kernel only under an emulator. */
 static int *find_nodes(char *const *fingerprints, int count, int *node_count)
 {
     char **places = allocate(count, sizeof *places);
