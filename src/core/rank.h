@@ -35,6 +35,10 @@ struct rank {
 
     size_t transfers_under_way;
 
+    /* What yields have shown of this rank's CPU; see wait.c */
+    bool cpu_shared;
+    int64_t last_slow_yield, hogged_until;
+
     struct lock lock;
     struct watchdog watchdog;
 

@@ -10,25 +10,43 @@
 #define SLEEP_AFTER_IF_CROWDED (2 * MILLISECOND)
 #define LONG_WAIT SECOND /* after which the rank goes back to sleep as soon as it would yield */
 
-enum { SPINS_PER_LOOK_AT_CLOCK = 64, YIELDS_PER_LOOK_AT_CLOCK = 8 };
+/* A yield that takes this long let another process run, perhaps the one that we wait for: do not spin. */
+#define SHARED_YIELD (3 * MICROSECOND / 2)
 
-static enum block first_resort(void)
+/* A yield to a process that computes gives it a whole time slice, whereas a sleeper gets its CPU back when it
+ * is woken. So after two slow yields, waits sleep for a while where they would have yielded. */
+#define SLOW_YIELD MILLISECOND
+#define HOGGED_FOR (50 * MILLISECOND)
+#define SPIN_IF_HOGGED (10 * MICROSECOND)
+
+enum { SPINS_PER_LOOK_AT_CLOCK = 64 };
+
+static bool spinning_is_futile(void)
 {
-    if (settings.wait == WAITING_SLEEP)
-        return BLOCK_SLEEP;
-    return self->job->crowded ? BLOCK_YIELD : BLOCK_SPIN;
+    return self->job->crowded || self->cpu_shared;
 }
 
-static enum block next_resort(struct wait *wait, int64_t now)
+static void learn_from_yield(int64_t began, int64_t ended)
 {
-    if (!wait->quiet_since)
-        wait->quiet_since = now;
-    int64_t patience = now - wait->began > LONG_WAIT ? YIELD_AFTER
-                       : self->job->crowded          ? SLEEP_AFTER_IF_CROWDED
-                                                     : SLEEP_AFTER;
-    if (now - wait->quiet_since >= patience && settings.wait != WAITING_SPIN)
+    self->cpu_shared = ended - began > SHARED_YIELD;
+    if (ended - began < SLOW_YIELD)
+        return;
+    if (began - self->last_slow_yield < 2 * HOGGED_FOR)
+        self->hogged_until = ended + HOGGED_FOR;
+    self->last_slow_yield = ended;
+}
+
+static enum block next_resort(const struct wait *wait, int64_t now)
+{
+    bool crowded = self->job->crowded;
+    int64_t quiet = now - wait->quiet_since;
+    int64_t patience = now < self->hogged_until        ? (crowded ? 0 : SPIN_IF_HOGGED)
+                       : now - wait->began > LONG_WAIT ? YIELD_AFTER
+                       : crowded                       ? SLEEP_AFTER_IF_CROWDED
+                                                       : SLEEP_AFTER;
+    if (settings.wait == WAITING_SLEEP || (settings.wait == WAITING_AUTO && quiet >= patience))
         return BLOCK_SLEEP;
-    return now - wait->quiet_since >= YIELD_AFTER ? BLOCK_YIELD : wait->how;
+    return crowded || (self->cpu_shared && now >= self->hogged_until) || quiet >= YIELD_AFTER ? BLOCK_YIELD : BLOCK_SPIN;
 }
 
 static void sleep_on_channels(int watchdog_fd, int64_t deadline)
@@ -55,32 +73,40 @@ static void sleep_on_channels(int watchdog_fd, int64_t deadline)
         block(BLOCK_SLEEP, fds, count, deadline);
 }
 
+static void pause_briefly(enum block how)
+{
+    if (unlikely(self->lock.in_use))
+        lock_pause(how);
+    else
+        block(how, NULL, 0, 0);
+}
+
 /* Passes the time after a round in which nothing happened. */
 static void rest(struct wait *wait)
 {
-    int64_t deadline = NEVER;
-    wait->quiet_rounds++;
-    if (wait->how == BLOCK_SLEEP || self->lock.sleeper ||
-        wait->quiet_rounds % (wait->how == BLOCK_SPIN ? SPINS_PER_LOOK_AT_CLOCK : YIELDS_PER_LOOK_AT_CLOCK) ==
-            0) {
-        int64_t now = clock_now();
-        uint64_t activity = self->activity;
-        if (!wait->began)
-            wait->began = now;
-        enum block next = next_resort(wait, now);
-        wait->how = MAX(wait->how, next);
-        deadline = watchdog_look(wait, now);
-        if (self->activity != activity)
-            return;
+    if (wait->how == BLOCK_SPIN && !self->lock.sleeper && ++wait->quiet_rounds % SPINS_PER_LOOK_AT_CLOCK) {
+        pause_briefly(BLOCK_SPIN);
+        return;
     }
-    if (unlikely(self->lock.sleeper))
+    int64_t now = clock_now();
+    uint64_t activity = self->activity;
+    if (!wait->began)
+        wait->began = now;
+    if (!wait->quiet_since)
+        wait->quiet_since = now;
+    wait->how = next_resort(wait, now);
+    int64_t deadline = watchdog_look(wait, now);
+    if (self->activity != activity)
+        return;
+
+    if (self->lock.sleeper) {
         lock_follow_sleeper();
-    else if (wait->how == BLOCK_SLEEP)
+    } else if (wait->how == BLOCK_SLEEP) {
         sleep_on_channels(watchdog_fd(wait), deadline);
-    else if (unlikely(self->lock.in_use))
-        lock_pause(wait->how);
-    else
-        block(wait->how, NULL, 0, 0);
+    } else if (wait->how == BLOCK_YIELD) {
+        pause_briefly(BLOCK_YIELD);
+        learn_from_yield(now, clock_now());
+    }
 }
 
 static ALWAYS_INLINE size_t first_complete(struct request *const *requests, size_t count)
@@ -106,7 +132,7 @@ static ALWAYS_INLINE size_t wait_for_one_of(struct request *const *requests, siz
         }
         wait.quiet_since = 0;
         wait.quiet_rounds = 0;
-        wait.how = first_resort();
+        wait.how = spinning_is_futile() || settings.wait == WAITING_SLEEP ? BLOCK_YIELD : BLOCK_SPIN;
         do {
             rest(&wait);
             if (self->activity == activity)

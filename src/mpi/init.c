@@ -19,7 +19,8 @@ static int thread_level;
 static pthread_t main_thread;
 
 /* A launcher reads our output through a pipe, which libc buffers in blocks. Those would be lost when another
- * rank ends the job, and a prompt would never show. */
+ * rank ends the job, and a prompt would never show: libc flushes one only before reading input
+ * that is buffered by line too. */
 static void buffer_output_by_line(void)
 {
     struct stat output;
@@ -27,6 +28,8 @@ static void buffer_output_by_line(void)
         __fbufsize(stdout) != 1) {
         fflush(stdout);
         setlinebuf(stdout);
+        if (__fbufsize(stdin) == 0)
+            setlinebuf(stdin);
     }
 }
 
