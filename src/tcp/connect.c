@@ -68,7 +68,7 @@ void tcp_drop(struct tcp *tcp, struct connection *connection, int error)
         tcp->counters[TCP_STRANGERS].value++;
     } else {
         bool last = connection->node.next == connection->node.previous;
-        bool vanished = connection->state != CONNECTING && error == ETIMEDOUT;
+        bool vanished = connection->state != CONNECTING && (error == ETIMEDOUT || error == EHOSTUNREACH);
         if (connection == peer->chosen || (last && (peer->proven || vanished)))
             tcp_lost(tcp, connection, error);
         if (connection->candidate) {

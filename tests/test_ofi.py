@@ -1,0 +1,99 @@
+"""The libfabric channel on the real library: its tcp provider, as it is and made strict."""
+
+from pathlib import Path
+
+import pytest
+from harness import ROOT, SUITE, assert_ok, require, succeed
+from hosts import joined
+from scripted import PING, PONG, Job, assert_stopped, counters, firewall
+
+OFI = {"MINIMPI_CHANNELS": "ofi", "FI_PROVIDER": "tcp"}
+STATS = {"MINIMPI_STATS": 1}
+UNTOUCHED = "tests/programs/net/untouched.c"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def libfabric(mpi):
+    require(
+        b"libfabric.so.1" in next(mpi.prefix.glob("lib*/**/libminimpi.so")).read_bytes(), "the ofi feature"
+    )
+    return Path(succeed("pkg-config", "--variable=libdir", "libfabric").strip()) / "libfabric.so.1"
+
+
+@pytest.fixture
+def pair():
+    with joined("koa", "jatoba") as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def start(mpi, pair, tmp_path):
+    return lambda first, second, env: Job(mpi, pair, tmp_path, ("koa", first), ("jatoba", second), env=env)
+
+
+@pytest.fixture(scope="module")
+def strict(libfabric, tmp_path_factory):
+    """The environment that puts strict_fabric.c in front of the library."""
+    folder, source = tmp_path_factory.mktemp("strict"), ROOT / "tests/programs/net/strict_fabric"
+    options = [f'-DREAL_LIBFABRIC="{libfabric}"', f"-Wl,--version-script={source}.map", "-shared", "-fPIC"]
+    succeed("cc", *options, f"{source}.c", "-o", folder / "libfabric.so.1")
+    return OFI | {"LD_LIBRARY_PATH": folder, "STRICT_FABRIC": ""}
+
+
+@pytest.mark.parametrize("program", SUITE)
+def test_suite(mpi, pair, program):
+    assert_ok(pair.run(mpi, mpi.compile(program), koa=2, jatoba=1, env=OFI))
+
+
+@pytest.mark.parametrize(
+    ("mode", "protocol", "seen"),
+    [
+        (None, "coop", ["ofi reads", "ofi writes"]),
+        ("", "coop", ["ofi reads", "ofi writes", "ofi packets out of turn", "ofi retries"]),
+        ("endpoint", "put", ["ofi writes"]),
+        ("no-memory", "auto", ["core stalls: transfer refused"]),
+        ("no-rma", "auto", ["ofi copy messages"]),
+    ],
+)
+def test_modes(mpi, pair, strict, mode, protocol, seen):
+    env = (
+        (OFI if mode is None else strict | {"STRICT_FABRIC": mode}) | STATS | {"MINIMPI_RENDEZVOUS": protocol}
+    )
+    counted = counters(pair.run(mpi, mpi.compile("tests/suite/sizes.c"), koa=1, jatoba=1, env=env))
+    assert all(counted[name] for name in seen), counted
+
+
+def test_sleeping_beside_shared_memory(mpi, pair):
+    env = OFI | {"MINIMPI_CHANNELS": "shm,ofi", "MINIMPI_WAIT": "sleep"}
+    assert_ok(pair.run(mpi, mpi.compile("tests/suite/flow.c"), koa=2, jatoba=1, env=env))
+
+
+def test_the_process_is_left_as_it_was(mpi, pair, strict):
+    for env in (OFI, strict):
+        assert_ok(pair.run(mpi, mpi.compile(UNTOUCHED), koa=1, jatoba=1, env=env))
+
+
+def test_not_loaded_by_default_without_an_adapter(start):
+    with start(PING, PONG, {"LD_DEBUG": "files"}) as job:
+        result = job.result()
+    assert result.returncode == 0 and "libminimpi" in result.stderr
+    has_adapter = any(any(Path("/sys/class", kind).glob("*")) for kind in ("infiniband", "cxi"))
+    assert has_adapter or "libfabric" not in result.stderr
+
+
+def test_no_provider(start):
+    with start(PING, PONG, OFI | {"FI_PROVIDER": "absent"}) as job:
+        assert_stopped(job.result(), "libfabric has no provider of ordered, reliable datagrams")
+
+
+def test_a_send_needs_neither_end_afterwards(start):
+    sender = "send 1 8192, mark sent, await got, recv 1 8"
+    receiver = "await sent, recv 0 8192, mark got, sleep 4, send 0 8"  # and busy is not failed
+    with start(sender, receiver, OFI | {"MINIMPI_TIMEOUT": 3}) as job:
+        assert_ok(job.result())
+
+
+def test_a_firewall(pair, start):
+    firewall(pair, "jatoba", "drop")
+    with start(PING, "await never", OFI | {"MINIMPI_TIMEOUT": 3}) as job:
+        assert_stopped(job.result(), r"ofi: cannot reach rank 1 on jatoba at \S*192.0.2.2:\d+ over tcp")
