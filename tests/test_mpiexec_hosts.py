@@ -72,9 +72,36 @@ def test_lines_stay_whole_and_tagged(launch):
     assert (lines(result.stdout), lines(result.stderr)) == (["[0] xa", "[1] xb"], ["[0] e", "[1] e"])
 
 
+def test_much_output_for_a_slow_reader(launch):
+    result = run(*sh('"$@" | (sleep 0.3; cat)'), "sh", *launch, "-l", "-hosts", "a,b", "seq", 30000)
+    assert lines(result.stdout) == sorted(f"[{rank}] {n + 1}" for rank in (0, 1) for n in range(30000))
+
+
 def test_large_input_for_a_slow_rank_0(launch):
-    text = "line\n" * 200_000
-    assert succeed(*launch, "-hosts", "master,a", *sh("sleep 0.2; cat"), stdin=text) == text
+    text = "".join(f"{n}\n" for n in range(50_000))
+    assert succeed(*launch, "-hosts", "a,b", *sh("sleep 0.2; cat"), stdin=text) == text
+
+
+def test_input_that_nobody_reads(launch):
+    with started(*launch, "-hosts", "a,b", "true") as idle, open("/dev/zero") as zeros:
+        assert idle.wait(60) == 0
+        with started(*launch, "-hosts", "a,b", "sleep", 0.1, stdin=zeros) as endless:
+            assert (endless.wait(60), endless.stderr.read()) == (0, b"")
+
+
+@pytest.mark.parametrize(
+    ("how", "status", "message"),
+    [
+        ("abort42", 42, "rank 1 on b"),
+        ("exit3", 3, "rank 1 on b exited with status 3"),
+        ("exit0", 1, "rank 1 on b"),
+    ],
+)
+def test_mpi_rank_gives_up(mpi, launch, how, status, message):
+    result = run(*launch, "-hosts", "a,b,c", mpi.compile(BEHAVE), how, env={"MINIMPI_CHANNELS": "tcp"})
+    assert result.returncode == status, result.stderr
+    assert message in result.stderr
+    assert lines(result.stdout) == [f"last words of {rank}" for rank in range(3)]
 
 
 def test_binding(launch):

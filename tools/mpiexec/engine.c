@@ -1,7 +1,6 @@
 #include "engine.h"
 
 #include "cpus.h"
-#include "site.h"
 #include "spawn.h"
 
 #include <errno.h>
@@ -9,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *quoted(const char *word)
@@ -21,24 +19,13 @@ static const char *quoted(const char *word)
     return result;
 }
 
-/* What each of a program's ranks runs. Inside it, the user's words are safe from the engine's own parsing.
- * `input` is a file for rank 0 to read, or NULL. */
-static const char *rank_script(const struct job *job, const struct program *program, const char *input)
+/* Writes the body of the shell function that runs a rank. */
+static void write_rank(FILE *script, const struct job *job, const struct program *program, const char *here)
 {
-    char *here = get_current_dir_name(), *text;
     const char *name = program->arguments.at[0];
     const char *folder = program->directory ? program->directory : job->directory;
-    size_t length;
-    FILE *script = here ? open_memstream(&text, &length) : NULL;
-    if (!script)
-        quit(STATUS_FAILED, "cannot name the working folder: %s", strerror(errno));
-
-    fprintf(script, "ended() { echo \"" ENDED_MARK "$1\" >&2; exit \"${2:-$1}\"; }; trap : USR2\n");
-    fprintf(script, "cd %s 2>/dev/null || ended " ENDED_NO_FOLDER " 2\n",
+    fprintf(script, "cd %s 2>/dev/null || ended " SCRIPT_NO_FOLDER " 2\n",
             quoted(folder ? within(here, folder) : here));
-    fputs("[ \"$PMI_RANK$PMIX_RANK\" = 0 ] || exec </dev/null\n", script);
-    if (input)
-        fprintf(script, "[ \"$PMI_RANK\" != 0 ] || exec <%s\n", input);
     if (job->binding.report)
         fputs(
             "sed -n \"s/^Cpus_allowed_list:./mpiexec: rank $PMI_RANK$PMIX_RANK on $(uname -n) may use CPUs /p\""
@@ -49,13 +36,33 @@ static const char *rank_script(const struct job *job, const struct program *prog
         for (size_t i = 0; i < lists[list]->count; i++)
             fprintf(script, "export %s\n", quoted(lists[list]->at[i]));
     fprintf(script, "set -- %s %s %s\n", quoted(name), quoted(within(".", name)), quoted(within(here, name)));
-    fputs("until command -v \"$1\" >/dev/null; do shift; [ $# != 0 ] || ended " ENDED_NO_PROGRAM
+    fputs("until command -v \"$1\" >/dev/null; do shift; [ $# != 0 ] || ended " SCRIPT_NO_PROGRAM
           " 127; done\n"
           "(exec \"$1\"",
           script);
     for (size_t i = 1; i < program->arguments.count; i++)
         fprintf(script, " %s", quoted(program->arguments.at[i]));
-    fputs("); ended $?", script);
+    fputs("); ended $?\n", script);
+}
+
+/* What each of a program's ranks runs. Inside it, the user's words are safe from the engine's own parsing. */
+static const char *rank_script(const struct job *job, const struct program *program)
+{
+    char *here = get_current_dir_name(), *text;
+    size_t length;
+    FILE *script = here ? open_memstream(&text, &length) : NULL;
+    if (!script)
+        quit(STATUS_FAILED, "cannot name the working folder: %s", strerror(errno));
+
+    fputs("say() { echo \"" SCRIPT_MARK "$1\" >&2; }\n"
+          "ended() { say \"$1\"; exit \"${2:-$1}\"; }\n"
+          "input() { trap '' USR2; while say " SCRIPT_WANTS_INPUT
+          " && read -r n && head -c \"$n\"; do :; done; }\n"
+          "rank() { trap : USR2\n",
+          script);
+    write_rank(script, job, program, here);
+    fputs("}; trap : USR2; if [ \"$PMI_RANK$PMIX_RANK\" = 0 ]; then input | rank; else rank </dev/null; fi",
+          script);
     fclose(script);
     const char *result = format("%s", text);
     free(text);
@@ -132,21 +139,6 @@ static struct words variable_names(const struct job *job, const struct program *
     return names;
 }
 
-/* Hydra ends the job when rank 0 falls a pipe's worth behind its input. A rank 0 on this machine can open
- * the input itself. */
-static const char *direct_input(const struct job *job)
-{
-    struct stat input;
-    bool reopens =
-        fstat(STDIN_FILENO, &input) == 0 &&
-        (S_ISFIFO(input.st_mode) || (S_ISREG(input.st_mode) && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0));
-    const char *keeper = real_path("/proc/self");
-    return reopens && keeper && access("/proc/self/fd/0", R_OK) == 0 &&
-                   is_this_machine(job->ranks[0].host->name)
-               ? format("%s/fd/0", keeper)
-               : NULL;
-}
-
 static void add_hydra_binding(struct words *command, const struct binding *binding)
 {
     enum level level = bound_level(binding);
@@ -161,9 +153,7 @@ static void add_hydra_binding(struct words *command, const struct binding *bindi
 
 static struct engine use_hydra(const struct job *job, const char *file)
 {
-    const char *input = direct_input(job);
-    struct engine hydra = {
-        "Hydra", {0}, "\036minimpi rank ", {NULL, "\037", "\037"}, .carries_input = !input};
+    struct engine hydra = {"Hydra", {0}, "\036minimpi rank ", {NULL, "\037", "\037"}};
     struct words *command = &hydra.command;
     WORDS_ADD(command, file, "-f", hydra_hostfile(job), "-prepend-pattern",
               format("%s%%r\037", hydra.tag_start));
@@ -182,7 +172,7 @@ static struct engine use_hydra(const struct job *job, const char *file)
         if (job->environment.restricted || each->environment.restricted)
             WORDS_ADD(command, "-envlist", join(&names, ","));
         WORDS_ADD(command, "-n", format("%d", each->ranks), "-wdir", "/", "/bin/sh", "-c",
-                  rank_script(job, each, input));
+                  rank_script(job, each));
     }
     return hydra;
 }
@@ -192,7 +182,7 @@ static struct engine use_prrte(const struct job *job, const char *file)
     const struct binding *binding = &job->binding;
     if (binding->by_rank.count || binding->map_by > bound_level(binding))
         quit(STATUS_USAGE, "this binding needs Hydra on other hosts; with PRRTE, use -bind-to PART alone");
-    struct engine prrte = {"PRRTE", {0}, "[1,", {NULL, "]<stdout>: ", "]<stderr>: "}, .carries_input = true};
+    struct engine prrte = {"PRRTE", {0}, "[1,", {NULL, "]<stdout>: ", "]<stderr>: "}};
     struct words *command = &prrte.command;
     const char *hosts = prrte_hostfile(job), *width = binding->width ? format(":PE=%d", binding->width) : "";
     WORDS_ADD(command, file, "--allow-run-as-root", "--output", "tag:raw", "--default-hostfile", hosts,
@@ -213,7 +203,7 @@ static struct engine use_prrte(const struct job *job, const char *file)
             if (getenv(names.at[i])) /* the script sets the others */
                 WORDS_ADD(command, "-x", names.at[i]);
         WORDS_ADD(command, "-n", format("%d", each->ranks), "--wdir", "/", "/bin/sh", "-c",
-                  rank_script(job, each, NULL));
+                  rank_script(job, each));
     }
     return prrte;
 }

@@ -6,17 +6,17 @@
 
 #include "job.h"
 
-/* On a rank's standard error, followed by its status or one of the two words below, and a newline. */
-#define ENDED_MARK "\036minimpi rank ended: "
-#define ENDED_NO_PROGRAM "program"
-#define ENDED_NO_FOLDER "folder"
+/* The script says this on standard error, then the rank's status or one of these words, and a newline. */
+#define SCRIPT_MARK "\036minimpi script: "
+#define SCRIPT_NO_PROGRAM "program"
+#define SCRIPT_NO_FOLDER "folder"
+#define SCRIPT_WANTS_INPUT "input"
 
 struct engine {
     const char *name;
     struct words command;
     /* Before each piece of a rank's output: the start, its rank, and the end for that descriptor. */
     const char *tag_start, *tag_ends[3];
-    bool carries_input;
 };
 
 /* Finds an engine and writes its command line, or quits. */

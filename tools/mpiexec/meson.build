@@ -4,7 +4,7 @@ mpiexec_parsers = files('hosts.c', 'options.c', 'place.c', 'pmi_line.c', 'policy
 executable(
   'mpiexec',
   mpiexec_parsers,
-  files('cpus.c', 'engine.c', 'keeper.c', 'local.c', 'main.c', 'output.c'),
+  files('cpus.c', 'engine.c', 'input.c', 'keeper.c', 'local.c', 'main.c', 'output.c'),
   files('pmi_server.c', 'remote.c', 'site.c', 'spawn.c'),
   include_directories: library_includes,
   dependencies: dependency('threads'),

@@ -1,9 +1,11 @@
 /* Watches a job that an engine runs; engine.h has the plan. */
 #include "engine.h"
+#include "input.h"
 #include "output.h"
 #include "run.h"
 #include "spawn.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -18,12 +20,25 @@
 /* From the first failure to telling the engine, and from then to killing it. */
 enum { LAST_WORDS_MS = 300, TERMINATE_MS = 5000 };
 
+/* For one of the engine's two streams. */
+struct sorter {
+    int speaker;
+    size_t kept; /* the start of a tag, from the last read */
+    char text[64 + OUTPUT_READ_BYTES];
+};
+
+struct mark {
+    char text[sizeof SCRIPT_MARK + 16];
+    size_t length;
+};
+
 static struct {
     const struct job *job;
     struct engine engine;
     _Atomic bool ending; /* the cause is known, so what the engine and other ranks say of it is noise */
     /* The output thread's, until it ends. */
-    int speakers[STDERR_FILENO + 1];
+    struct sorter sorters[STDERR_FILENO + 1];
+    struct mark *marks; /* by rank */
     struct verdict failure;
     int first_to_finish;
 } remote;
@@ -33,16 +48,18 @@ static void rank_ended(int rank, const char *how)
     const struct placement *place = &remote.job->ranks[rank];
     const char *host = place->host->name;
     int status = parse_number(how, UCHAR_MAX);
+    if (rank == 0)
+        input_close();
     if (status == 0 && remote.first_to_finish == NO_RANK)
         remote.first_to_finish = rank;
     if (status == 0 || remote.ending)
         return;
 
-    if (!strcmp(how, ENDED_NO_PROGRAM))
+    if (!strcmp(how, SCRIPT_NO_PROGRAM))
         remote.failure = (struct verdict){
             STATUS_NOT_FOUND, format("rank %d on %s cannot run %s: there is no such program on that host",
                                      rank, host, place->program->arguments.at[0])};
-    else if (!strcmp(how, ENDED_NO_FOLDER))
+    else if (!strcmp(how, SCRIPT_NO_FOLDER))
         remote.failure = (struct verdict){
             STATUS_USAGE,
             format("rank %d on %s cannot enter the working folder. Give -wdir one that every host has.", rank,
@@ -55,48 +72,89 @@ static void rank_ended(int rank, const char *how)
     kill(getpid(), SIGNAL_RANK_FAILED);
 }
 
-/* At most one line, from one speaker. */
+/* Takes one more byte of what may be a mark. An engine may split a mark as it does any output. */
+static void extend_mark(int rank, char byte)
+{
+    struct mark *mark = &remote.marks[rank];
+    mark->text[mark->length++] = byte;
+    if (memcmp(mark->text, SCRIPT_MARK, MIN(mark->length, strlen(SCRIPT_MARK))) != 0 ||
+        mark->length == sizeof mark->text) {
+        output_write(rank, STDERR_FILENO, mark->text, mark->length);
+        mark->length = 0;
+    } else if (byte == '\n') {
+        const char *word = mark->text + strlen(SCRIPT_MARK);
+        mark->text[mark->length - 1] = 0;
+        mark->length = 0;
+        if (!strcmp(word, SCRIPT_WANTS_INPUT))
+            input_send_more();
+        else
+            rank_ended(rank, word);
+    }
+}
+
 static void pass_on(int rank, int target, const char *bytes, size_t length)
 {
-    const char *mark = rank == NO_RANK ? NULL : memmem(bytes, length, ENDED_MARK, strlen(ENDED_MARK));
-    size_t text = mark ? (size_t)(mark - bytes) : length;
-    if (text && (rank != NO_RANK || !remote.ending))
-        output_write(rank, rank == NO_RANK ? STDERR_FILENO : target, bytes, text);
-    if (mark && bytes[length - 1] == '\n')
-        rank_ended(rank,
-                   format("%.*s", (int)(length - text - strlen(ENDED_MARK) - 1), mark + strlen(ENDED_MARK)));
+    if (length && rank == NO_RANK && !remote.ending)
+        output_write(NO_RANK, STDERR_FILENO, bytes, length);
+    for (const char *end = bytes + length; bytes < end && rank != NO_RANK;) {
+        const char *mark = target != STDERR_FILENO     ? NULL
+                           : remote.marks[rank].length ? bytes
+                                                       : memchr(bytes, SCRIPT_MARK[0], end - bytes);
+        if (mark != bytes)
+            output_write(rank, target, bytes, (mark ? mark : end) - bytes);
+        if (!mark)
+            return;
+        extend_mark(rank, *mark);
+        bytes = mark + 1;
+    }
 }
 
-/* The length of the tag at `bytes`, or 0 if there is none. */
-static size_t read_tag(const char *bytes, size_t length, int target, int *rank)
+/* Steps over `text`, or over as much of it as there is before `end`. False if something else is there. */
+static bool skip(const char **at, const char *end, const char *text, bool *whole)
 {
-    char text[64] = "", *rest;
-    const char *start = remote.engine.tag_start, *end = remote.engine.tag_ends[target];
-    if (*bytes != *start || !starts_with(memcpy(text, bytes, MIN(length, sizeof text - 1)), start))
-        return 0;
-    unsigned long number = strtoul(text + strlen(start), &rest, 10);
-    if (number >= (unsigned long)remote.job->size || !starts_with(rest, end))
-        return 0;
-    *rank = (int)number;
-    return rest - text + strlen(end);
+    size_t length = MIN(strlen(text), (size_t)(end - *at));
+    *whole = !text[length];
+    *at += length;
+    return memcmp(*at - length, text, length) == 0;
 }
 
-/* No read splits a tag: the engines write it at once, and each read empties the pipe. */
+/* The length of the tag at `bytes`; 0 if there is none; -1 if that depends on bytes still to come. */
+static ssize_t read_tag(const char *bytes, const char *end, int target, int *rank)
+{
+    const char *at = bytes;
+    bool whole;
+    int number = 0;
+    if (*bytes != *remote.engine.tag_start || !skip(&at, end, remote.engine.tag_start, &whole))
+        return 0;
+    for (int digits = 0; at < end && digits < 6 && isdigit((unsigned char)*at); digits++)
+        number = 10 * number + *at++ - '0';
+    if (number >= remote.job->size || !skip(&at, end, remote.engine.tag_ends[target], &whole))
+        return 0;
+    if (whole)
+        *rank = number;
+    return whole ? at - bytes : -1;
+}
+
+/* A tag names the speaker up to the next tag or the end of the line. Other text is the engine's own. */
 static void sort_output(int unused, int target, const char *bytes, size_t length)
 {
     (void)unused;
-    int *speaker = &remote.speakers[target];
-    for (size_t start = 0, at = 0; at < length;) {
+    struct sorter *sorter = &remote.sorters[target];
+    const char *start = sorter->text, *at = start, *end = mempcpy(sorter->text + sorter->kept, bytes, length);
+    while (at < end) {
         int next = NO_RANK;
-        size_t tag = read_tag(bytes + at, length - at, target, &next);
-        bool line_ends = !tag && bytes[at++] == '\n';
-        if (!tag && !line_ends && at < length)
-            continue;
-        pass_on(*speaker, target, bytes + start, at - start);
-        if (tag || line_ends)
-            *speaker = next;
-        start = at += tag;
+        ssize_t tag = length ? read_tag(at, end, target, &next) : 0;
+        if (tag < 0)
+            break;
+        if (tag || *at++ == '\n') {
+            pass_on(sorter->speaker, target, start, at - start);
+            sorter->speaker = next;
+            start = at += tag;
+        }
     }
+    pass_on(sorter->speaker, target, start, at - start);
+    sorter->kept = end - at;
+    memmove(sorter->text, at, sorter->kept);
 }
 
 static pid_t start_engine(void)
@@ -105,21 +163,21 @@ static pid_t start_engine(void)
     for (int target = STDOUT_FILENO; target <= STDERR_FILENO; target++) {
         if (pipe2(pipes[target], O_CLOEXEC) != 0)
             quit(STATUS_FAILED, "cannot make a pipe: %s", strerror(errno));
-        fcntl(pipes[target][0], F_SETPIPE_SZ, OUTPUT_READ_BYTES);
-        remote.speakers[target] = NO_RANK;
+        remote.sorters[target].speaker = NO_RANK;
         output_watch(pipes[target][0], NO_RANK, target, sort_output);
     }
     unsetenv("MPIEXEC_TIMEOUT"); /* which the engines would act on too */
     struct words environment = program_environment(&(struct job){0}, &(struct program){0});
     char **command = remote.engine.command.at;
 
+    int input = input_open();
+
     pid_t pid = fork();
     if (pid < 0)
         quit(STATUS_FAILED, "cannot start %s: %s", command[0], strerror(errno));
     if (pid == 0) {
         prepare_child();
-        if (!remote.engine.carries_input && !freopen("/dev/null", "r", stdin))
-            close(STDIN_FILENO);
+        dup2(input, STDIN_FILENO);
         dup2(pipes[STDOUT_FILENO][1], STDOUT_FILENO);
         dup2(pipes[STDERR_FILENO][1], STDERR_FILENO);
         execve(command[0], command, environment.at);
@@ -188,6 +246,7 @@ void run_with_engine(const struct job *job, const char *other_host)
     int signals = become_keeper();
     remote.job = job;
     remote.first_to_finish = NO_RANK;
+    remote.marks = pool_allocate(job->size, sizeof *remote.marks);
     remote.engine = choose_engine(job, other_host);
     output_open(job);
     pid_t engine = start_engine();

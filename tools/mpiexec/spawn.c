@@ -82,7 +82,7 @@ struct words program_environment(const struct job *job, const struct program *pr
     return result;
 }
 
-const char *real_path(const char *path)
+static const char *real_path(const char *path)
 {
     return realpath(path, pool_allocate(PATH_MAX, 1));
 }

@@ -15,8 +15,6 @@ struct child {
 void reserve_descriptors(int ranks);
 /* The variables for a program's ranks, without any of an outer launcher's. */
 struct words program_environment(const struct job *job, const struct program *program);
-/* As realpath(3), in pool memory. */
-const char *real_path(const char *path);
 /* The file that a shell would run for `name`, given a PATH and a working folder; or NULL. */
 const char *search_path(const char *name, const char *path, const char *folder);
 /* Starts every rank, with its output watched, or quits with the reason why not. */
