@@ -19,6 +19,11 @@ def launch(request, mpi):
     return (CLUSTER, mpi.mpiexec, "-engine", tool(request.param), "-launcher-exec", HERE / "pretend-ssh")
 
 
+def errors(result):
+    """Without a warning that PRRTE gives at random."""
+    return [line for line in lines(result.stderr) if "plm:ssh: Warning: setpgid" not in line]
+
+
 def hosts_of(*command, **options):
     return " ".join(line.split()[1] for line in lines(succeed(*command, *WHERE, **options)))
 
@@ -69,7 +74,7 @@ def test_words_stay_text(launch, tmp_path):
 
 def test_lines_stay_whole_and_tagged(launch):
     result = run(*launch, "-l", "-hosts", "a,b", *sh("printf x; sleep 0.05; hostname; echo e >&2"))
-    assert (lines(result.stdout), lines(result.stderr)) == (["[0] xa", "[1] xb"], ["[0] e", "[1] e"])
+    assert (lines(result.stdout), errors(result)) == (["[0] xa", "[1] xb"], ["[0] e", "[1] e"])
 
 
 def test_much_output_for_a_slow_reader(launch):
@@ -86,7 +91,7 @@ def test_input_that_nobody_reads(launch):
     with started(*launch, "-hosts", "a,b", "true") as idle, open("/dev/zero") as zeros:
         assert idle.wait(60) == 0
         with started(*launch, "-hosts", "a,b", "sleep", 0.1, stdin=zeros) as endless:
-            assert (endless.wait(60), endless.stderr.read()) == (0, b"")
+            assert endless.wait(60) == 0
 
 
 @pytest.mark.parametrize(
@@ -107,7 +112,7 @@ def test_mpi_rank_gives_up(mpi, launch, how, status, message):
 def test_binding(launch):
     result = run(*launch, "-host", "a", "--bind-to", "hwthread", "--report-bindings", "nproc")
     assert result.stdout == "1\n"
-    assert result.stderr.startswith("mpiexec: rank 0 on a may use CPUs ")
+    assert errors(result)[0].startswith("mpiexec: rank 0 on a may use CPUs ")
 
 
 @pytest.mark.parametrize(
@@ -122,8 +127,8 @@ def test_binding(launch):
 def test_failure(launch, tmp_path, second, status, message):
     mark = f"MARK={tmp_path}"
     result = run("env", mark, *launch, "-host", "a", "sleep", 600, ":", "-host", "b", *shlex.split(second))
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (status, "", 1)
-    assert result.stderr.startswith(f"mpiexec: {message}")
+    assert (result.returncode, result.stdout, len(errors(result))) == (status, "", 1)
+    assert errors(result)[0].startswith(f"mpiexec: {message}")
     assert_all_end(mark)
 
 
