@@ -3,13 +3,13 @@
 
 uint16_t lid_of(const struct node *node, int rail)
 {
-    return 0x100 * (rail + 1) + node->index + 1;
+    return 0x1000 * (rail + 1) + node->index + 1;
 }
 
-/* 198.18.RAIL.NODE, from the range set aside for tests. No socket is ever opened. */
+/* A subnet for each rail, from the range set aside for tests. No socket is ever opened. */
 uint32_t ip_of(const struct node *node, int rail)
 {
-    return htobe32(198U << 24 | 18 << 16 | rail << 8 | (node->index + 1));
+    return htobe32(198U << 24 | 18 << 16 | rail << 12 | (node->index + 1));
 }
 
 /* A RoCE table holds link-local v1 and v2, a gap, and IPv4 v1 and v2. The gap differs from host to host, and

@@ -176,7 +176,7 @@ int rail_with(const struct node *node, const struct sockaddr *address)
     in_addr_t ip = ((const struct sockaddr_in *)address)->sin_addr.s_addr;
     if (address->sa_family != AF_INET || ip == INADDR_ANY || !profile->ip)
         return -1;
-    for (int rail = profile->efa * profile->ports; rail < profile->devices * profile->ports; rail++)
+    for (int rail = profile->no_rc * profile->ports; rail < profile->devices * profile->ports; rail++)
         if (profile->family != ROCE || ip == ip_of(node, rail))
             return rail;
     return -1;

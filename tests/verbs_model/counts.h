@@ -5,9 +5,7 @@
 #include <stdint.h>
 
 struct counts {
-    uint64_t calls;                /* of any kind that could fail, polls included */
-    uint64_t sends, writes, reads; /* work requests on reliable connections */
-    uint64_t signalled;            /* of those */
+    uint64_t requests, signalled; /* sends, writes and reads on reliable connections */
     uint64_t registrations;
     uint64_t pinned; /* bytes now: registered pages, and the queues of the adapter */
 };

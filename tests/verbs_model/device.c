@@ -10,7 +10,7 @@ struct context *context_of(struct ibv_context *context)
 
 bool is_efa(struct ibv_context *context)
 {
-    return context_of(context)->device < context_of(context)->events.node->profile.efa;
+    return context_of(context)->device < context_of(context)->events.node->profile.no_rc;
 }
 
 int rail_of(struct ibv_context *context, int port)
@@ -31,7 +31,7 @@ struct ibv_device **ibv_get_device_list(int *count)
         return NULL;
     struct ibv_device **list = calloc(MAX_RAILS + 1, sizeof *list);
     for (int i = 0; i < self->profile.devices; i++) {
-        bool efa = i < self->profile.efa, iwarp = self->profile.family == IWARP;
+        bool efa = i < self->profile.no_rc, iwarp = self->profile.family == IWARP;
         list[i] = &devices[i];
         list[i]->node_type = efa ? IBV_NODE_UNSPECIFIED : iwarp ? IBV_NODE_RNIC : IBV_NODE_CA;
         list[i]->transport_type = efa     ? IBV_TRANSPORT_UNSPECIFIED

@@ -63,6 +63,7 @@ static enum ibv_wc_status await_receive(struct qp *qp, const struct request *req
         qp_break(peer);
         return fail(qp, request, IBV_WC_REM_OP_ERR, "no receive is posted, and iWARP does not retry");
     }
+    qp->resumes_at = now() + pause / qp->node->profile.haste;
     if (!out_of_patience(qp, true, pause * qp->attr.rnr_retry) || qp->attr.rnr_retry == 7)
         return STUCK;
     return fail(qp, request, IBV_WC_RNR_RETRY_EXC_ERR, "no receive is posted");
@@ -188,6 +189,8 @@ static enum ibv_wc_status execute_reliably(struct qp *qp, const struct request *
 {
     enum ibv_wr_opcode opcode = request->wr.opcode;
     struct qp *peer = qp_numbered(qp->attr.dest_qp_num);
+    if (qp->stuck_since && now() < qp->resumes_at)
+        return STUCK;
     const char *why = connection_fault(qp, peer);
     if (why) {
         int64_t patience = (4096LL << qp->attr.timeout) * (qp->attr.retry_cnt + 1);

@@ -42,17 +42,18 @@ void *fabric_allocate(size_t size)
     return memory;
 }
 
-/* Ticks each millisecond while work is in flight, and otherwise sleeps. */
+/* Ticks each millisecond while work is in flight, each second while a connect waits, and otherwise sleeps. */
 static void *run_clock(void *unused)
 {
-    for (bool running = false;;) {
-        if (!running)
+    for (bool working = false, connecting = false;;) {
+        if (!working && connecting)
+            sem_timedwait(&clock_start, &(struct timespec){.tv_sec = time(NULL) + 1});
+        else if (!working)
             sem_wait(&clock_start);
         usleep(1000);
         LOCKED;
-        running = wire_advance(true);
-        running |= cm_expire();
-        clock_running = running;
+        working = clock_running = wire_advance(true);
+        connecting = !working && cm_expire();
     }
     return unused;
 }
@@ -111,7 +112,8 @@ static void join_fabric(void)
     close(fd);
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY); /* the other processes of the job reach into this one */
 
-    struct node node = {.pid = getpid(), .profile = profile_read(), .ring = pages_open()};
+    struct node node = {.pid = getpid(), .profile = profile_read()};
+    node.ring = pages_open(node.profile.pins);
     for (int rail = 0; rail < MAX_RAILS; rail++)
         node.link_down[rail] = rail < node.profile.down;
     if (node.profile.memlock >= 0)

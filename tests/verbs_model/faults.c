@@ -40,16 +40,16 @@ int decline(int error, const char *format, ...)
 
 bool call_fails(const char *name, int error)
 {
-    static long counted;
+    static _Atomic long counted;
     const struct profile *profile = &self->profile;
     if (fabric_reentered())
         return false;
-    verbs_model_counts.calls++;
-    if (!profile->fail || (profile->call[0] && strcmp(profile->call, name) != 0) || ++counted < profile->fail)
+    if (!profile->fail || (profile->call[0] && strcmp(profile->call, name) != 0))
         return false;
-    if (counted == profile->fail)
+    long number = ++counted;
+    if (number == profile->fail)
         refuse(error, "failing %s on request", name);
-    else if (!profile->lasting)
+    else if (number < profile->fail || !profile->lasting)
         return false;
     errno = error;
     return true;
@@ -58,10 +58,7 @@ bool call_fails(const char *name, int error)
 /* How often these are made depends on timing, so they fail only by name. */
 bool frequent_call_fails(const char *name, int error)
 {
-    if (self->profile.call[0])
-        return call_fails(name, error);
-    verbs_model_counts.calls++;
-    return false;
+    return self->profile.call[0] && call_fails(name, error);
 }
 
 void raise_requested_event(struct qp *qp)

@@ -25,7 +25,7 @@
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define PRINTS(position) __attribute__((format(printf, position, (position) + 1)))
 
-enum { MAX_NODES = 250, MAX_RAILS = 4, MAX_SGE = 16, MAX_MRS = 1 << 14, MAX_QPS = 1 << 16 };
+enum { MAX_NODES = 2000, MAX_RAILS = 4, MAX_SGE = 16, MAX_MRS = 1 << 14, MAX_QPS = 1 << 16 };
 
 struct node {
     int index;
@@ -145,6 +145,7 @@ struct qp {
     uint64_t posted, completed, freed;
     char *requests;
     int64_t stuck_since; /* when the oldest request first found no peer, or no receive */
+    int64_t resumes_at; /* after the pause that the receiver asked for */
     bool stuck_on_receive;
 
     struct { /* the part of the last write that has not landed yet */
@@ -219,7 +220,7 @@ void refund(size_t bytes);
 const char *key_fault(struct ibv_pd *pd, struct ibv_sge sge, unsigned access, struct span *span);
 
 /* pages.c */
-int pages_open(void);
+int pages_open(bool pins);
 int pages_pin(struct mr *mr);
 void pages_unpin(struct mr *mr);
 void pages_copy(struct span *to, struct span *from, uint64_t length); /* uses up the lists as it goes */

@@ -23,10 +23,12 @@ static struct process {
 static struct io_uring_params layout;
 static int wire[2];
 
-int pages_open(void)
+int pages_open(bool pins)
 {
     if (pipe2(wire, O_CLOEXEC | O_NONBLOCK))
         die("pipe: %m");
+    if (!pins)
+        return -1;
     int ring = syscall(SYS_io_uring_setup, 1, &layout);
     struct io_uring_rsrc_register table = {.nr = MAX_MRS, .flags = IORING_RSRC_REGISTER_SPARSE};
     return syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS2, &table, sizeof table) ? -1 : ring;
@@ -35,8 +37,8 @@ int pages_open(void)
 static struct process *process_of(const struct node *node)
 {
     struct process *process = &processes[node->index];
-    if (!process->pidfd)
-        process->pidfd = syscall(SYS_pidfd_open, node->pid, 0);
+    if (!process->pidfd && (process->pidfd = syscall(SYS_pidfd_open, node->pid, 0)) < 0 && errno != ESRCH)
+        die("pidfd_open: %m");
     return process;
 }
 

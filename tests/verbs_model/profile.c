@@ -9,7 +9,7 @@ static const struct {
     {"infiniband", INFINIBAND, "in_order=1,purges=1"},
     {"roce", ROCE, "ip=1,mtu=1024"},
     {"iwarp", IWARP, "ip=1,mtu=1024,max_srq_wr=0,max_inline=48,max_sge=4,read_depth=8,fork_unsafe=1"},
-    {"efa", INFINIBAND, "efa=1"},
+    {"efa", INFINIBAND, "no_rc=1"},
     {"two-port", INFINIBAND, "ports=2,grh=1"},
     {"tiny", ROCE,
      "ip=1,mtu=256,max_message=65536,max_inline=0,max_wr=16,max_sge=1,max_cqe=1023,max_srq_wr=32,max_mr=64,"
@@ -27,7 +27,7 @@ static const struct {
     const char *name;
     size_t offset;
 } numbers[] = {
-    NUMBER(devices), NUMBER(ports), NUMBER(efa), NUMBER(down), NUMBER(ip), NUMBER(grh), NUMBER(mtu),
+    NUMBER(devices), NUMBER(ports), NUMBER(no_rc), NUMBER(down), NUMBER(ip), NUMBER(grh), NUMBER(mtu),
     NUMBER(max_message), NUMBER(max_inline), NUMBER(max_wr), NUMBER(max_sge), NUMBER(max_cqe),
     NUMBER(max_srq_wr), NUMBER(max_qp), NUMBER(max_mr), NUMBER(read_depth), NUMBER(in_order), NUMBER(purges),
     NUMBER(fork_unsafe), NUMBER(pins), NUMBER(memlock), NUMBER(seed), NUMBER(loss), NUMBER(haste),

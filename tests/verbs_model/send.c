@@ -55,17 +55,6 @@ static bool is_signalled(const struct qp *qp, const struct ibv_send_wr *wr)
     return qp->signals_all || wr->send_flags & IBV_SEND_SIGNALED;
 }
 
-static void count(const struct qp *qp, const struct ibv_send_wr *wr)
-{
-    verbs_model_counts.signalled += is_signalled(qp, wr);
-    if (wr->opcode == IBV_WR_RDMA_READ)
-        verbs_model_counts.reads++;
-    else if (is_write(wr))
-        verbs_model_counts.writes++;
-    else
-        verbs_model_counts.sends++;
-}
-
 static int post_one(struct qp *qp, const struct ibv_send_wr *wr)
 {
     uint64_t length = 0;
@@ -82,7 +71,8 @@ static int post_one(struct qp *qp, const struct ibv_send_wr *wr)
             inlined = mempcpy(inlined, (void *)wr->sg_list[i].addr, wr->sg_list[i].length);
     }
     if (qp->ibv.qp_type == IBV_QPT_RC) {
-        count(qp, wr);
+        verbs_model_counts.requests++;
+        verbs_model_counts.signalled += is_signalled(qp, wr);
         raise_requested_event(qp);
     }
     return 0;
