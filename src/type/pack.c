@@ -1,7 +1,7 @@
 /* Moves data between a type's layout and its packed form. One walk serves both directions: it finds the first
  * byte by division and binary search, and hands everything between the two ragged ends to tight loops. */
 #include "type/buffer.h"
-#include <string.h>
+#include "util/copy.h"
 
 enum direction { PACK, UNPACK };
 
@@ -12,36 +12,11 @@ enum {
     LARGEST_TILED_VALUE = 256,
 };
 
-/* Copies from `width` to twice `width` bytes without a branch, as two moves that may overlap. */
-static ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t size, size_t width)
-{
-    memcpy(to, from, width);
-    memcpy(to + size - width, from + size - width, width);
-}
-
 static ALWAYS_INLINE void copy_in_steps(char *to, const char *from, size_t size, size_t width)
 {
     for (size_t done = 0; done + width < size; done += width)
         memcpy(to + done, from + done, width);
     memcpy(to + size - width, from + size - width, width);
-}
-
-static ALWAYS_INLINE void copy_run(char *to, const char *from, size_t size)
-{
-    if (size > 64)
-        memcpy(to, from, size);
-    else if (size > 32)
-        copy_ends(to, from, size, 32);
-    else if (size > 16)
-        copy_ends(to, from, size, 16);
-    else if (size >= 8)
-        copy_ends(to, from, size, 8);
-    else if (size >= 4)
-        copy_ends(to, from, size, 4);
-    else if (size >= 2)
-        copy_ends(to, from, size, 2);
-    else
-        *to = *from;
 }
 
 /* Equally spaced places. */
@@ -99,8 +74,8 @@ static void copy_runs(struct places to, struct places from, size_t count, size_t
 
 static ALWAYS_INLINE void move_run(enum direction direction, uintptr_t memory, uintptr_t packed, size_t size)
 {
-    copy_run((char *)(direction == PACK ? packed : memory), (char *)(direction == PACK ? memory : packed),
-             size);
+    copy_bytes((char *)(direction == PACK ? packed : memory), (char *)(direction == PACK ? memory : packed),
+               size);
 }
 
 static void move_whole(enum direction direction, const struct piece *piece, struct places memory,
