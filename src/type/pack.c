@@ -10,6 +10,11 @@ enum {
     TILE = 32,                /* values whose fields are moved together; they must stay in the cache */
     MOST_TILED_FIELDS = 12,
     LARGEST_TILED_VALUE = 256,
+    LINE_SIZE = 64,
+    /* These keep packed bytes in the first-level cache. */
+    STAGE_SIZE = 16 * KIB,
+    MOST_PREFETCHED = 32 * KIB,
+    SHORTEST_STAGED = 4 * KIB,
 };
 
 static ALWAYS_INLINE void copy_in_steps(char *to, const char *from, size_t size, size_t width)
@@ -216,40 +221,56 @@ static void move_part(enum direction direction, const struct piece *piece, uintp
         move_part_of_repeat(direction, shape->pieces, (struct places){memory, shape->stride}, window);
 }
 
-static void move_values(enum direction direction, const struct datatype *type, uintptr_t base,
-                        struct window window)
+static void move_values(enum direction direction, const struct datatype *type, const void *base,
+                        size_t offset, const void *packed, size_t size)
 {
-    if (window.size == 0)
+    if (size == 0)
         return;
-    if (type->dense)
-        move_part(direction, &type->layout, base, window);
+    struct places values = {(uintptr_t)base, (uintptr_t)type->extent};
+    struct window window = {offset, size, (uintptr_t)packed};
+    if (type->dense || offset + size <= (size_t)type->size)
+        move_part(direction, &type->layout, values.at, window);
     else
-        move_part_of_repeat(direction, &type->layout, (struct places){base, (uintptr_t)type->extent}, window);
+        move_part_of_repeat(direction, &type->layout, values, window);
 }
 
 void type_pack(const struct datatype *type, const void *base, size_t offset, void *packed, size_t size)
 {
-    move_values(PACK, type, (uintptr_t)base, (struct window){offset, size, (uintptr_t)packed});
+    if (size < SHORTEST_STAGED || !copy_skips_ownership) {
+        move_values(PACK, type, base, offset, packed, size);
+        return;
+    }
+    /* Small stores would have to fetch each line from the CPU that read it last, and one long copy need not.
+     */
+    _Alignas(LINE_SIZE) char staged[STAGE_SIZE];
+    for (size_t done = 0; done < size; done += sizeof staged) {
+        size_t step = MIN(size - done, sizeof staged);
+        move_values(PACK, type, base, offset + done, staged, step);
+        copy_bytes((char *)packed + done, staged, step);
+    }
 }
 
 void type_unpack(const struct datatype *type, void *base, size_t offset, const void *packed, size_t size)
 {
-    move_values(UNPACK, type, (uintptr_t)base, (struct window){offset, size, (uintptr_t)packed});
+    /* A loop of small moves would have few lines on their way from the writer's CPU at a time. */
+    for (size_t at = LINE_SIZE; at < MIN(size, (size_t)MOST_PREFETCHED); at += LINE_SIZE)
+        __builtin_prefetch((const char *)packed + at);
+    move_values(UNPACK, type, base, offset, packed, size);
 }
 
 void buffer_copy(const struct buffer *to, const struct buffer *from, size_t size)
 {
     if (to->layout && from->layout) {
-        char packed[8 * KIB];
-        for (size_t done = 0; done < size; done += sizeof packed) {
-            size_t step = MIN(size - done, sizeof packed);
-            type_pack(from->layout, from->base, done, packed, step);
-            type_unpack(to->layout, to->base, done, packed, step);
+        char staged[STAGE_SIZE];
+        for (size_t done = 0; done < size; done += sizeof staged) {
+            size_t step = MIN(size - done, sizeof staged);
+            move_values(PACK, from->layout, from->base, done, staged, step);
+            move_values(UNPACK, to->layout, to->base, done, staged, step);
         }
     } else if (to->layout) {
-        type_unpack(to->layout, to->base, 0, from->base, size);
+        move_values(UNPACK, to->layout, to->base, 0, from->base, size);
     } else if (from->layout) {
-        type_pack(from->layout, from->base, 0, to->base, size);
+        move_values(PACK, from->layout, from->base, 0, to->base, size);
     } else if (size > 0) {
         memmove(to->base, from->base, size);
     }
