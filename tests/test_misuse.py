@@ -19,7 +19,12 @@ MISTAKES = {
     "root": ("MPI_Bcast", "MPI_ERR_ROOT", 8, "5"),
     "op": ("MPI_Allreduce", "MPI_ERR_OP", 10, "MPI_BAND"),
     "bsend": ("MPI_Bsend", "MPI_ERR_BUFFER", 1, "16 bytes"),
-    "truncate": ("MPI_Recv", "MPI_ERR_TRUNCATE", 15, "rank 0 with tag 6 has 16 bytes and was truncated to the 8"),
+    "truncate": (
+        "MPI_Recv",
+        "MPI_ERR_TRUNCATE",
+        15,
+        "rank 0 with tag 6 has 16 bytes and was truncated to the 8",
+    ),
     "twice": ("MPI_Init", "MPI_ERR_OTHER", 16, "started before"),
 }
 

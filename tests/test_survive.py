@@ -81,7 +81,11 @@ def test_resource_limits(mpi, limit):
 def test_too_few_descriptors(mpi, channel):
     program, outcomes = mpi.compile("examples/ring.c"), set()
     for limit in range(4, 24):
-        result = run(mpi.mpiexec, "-n", 3, "prlimit", f"--nofile={limit}", program, env={"MINIMPI_CHANNELS": channel})
+        result = run(
+            mpi.mpiexec, "-n", 3, "prlimit", f"--nofile={limit}", program, env={"MINIMPI_CHANNELS": channel}
+        )
         outcomes.add(result.returncode == 0)
-        assert result.returncode == 0 or re.search("ulimit -n|while loading shared", result.stderr), result.stderr
+        assert result.returncode == 0 or re.search("ulimit -n|while loading shared", result.stderr), (
+            result.stderr
+        )
     assert outcomes == {True, False}

@@ -4,23 +4,29 @@
  *     <------ CANCELLED   only if no receive has matched; otherwise the send ends as usual */
 #include "core/protocols.h"
 
-void request_cancel(struct request *request)
+void request_withdraw(struct request *request)
 {
-    if (request_complete(request) || request->kind == REQUEST_TASK)
-        return;
-    if (request->started) {
-        if (request->kind == REQUEST_SEND && request->expecting) {
-            struct cancel_packet packet = {PACKET_CANCEL, request->id};
-            outbox_add_packet(request->peer, QUEUE_MESSAGES, request, &packet, sizeof packet);
-        }
-        return;
-    }
     if (request->kind == REQUEST_RECEIVE)
         match_withdraw(request);
     else
         list_remove(request->kind == REQUEST_SEND ? &request->outgoing.link : &request->link);
     request->cancelled = true;
     request_release(request);
+}
+
+void request_cancel(struct request *request)
+{
+    if (request_complete(request) || request->cancelled || request->kind == REQUEST_TASK)
+        return;
+    if (!request->started) {
+        for (int i = 0; request->kind == REQUEST_RECEIVE && i < PROTOCOL_COUNT; i++)
+            if (protocols[i]->delays_cancel && protocols[i]->delays_cancel(request))
+                return;
+        request_withdraw(request);
+    } else if (request->kind == REQUEST_SEND && request->expecting) {
+        struct cancel_packet packet = {PACKET_CANCEL, request->id};
+        outbox_add_packet(request->peer, QUEUE_MESSAGES, request, &packet, sizeof packet);
+    }
 }
 
 void on_cancel(struct peer *from, const struct cancel_packet *packet, size_t data_size)

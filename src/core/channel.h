@@ -18,8 +18,9 @@
 #include <stdatomic.h>
 
 #define PACKET_LEAST 1024 /* every link carries packets of this size */
-#define PACKET_DATA_AT 24 /* where the data of a long packet starts, for channels that gain by aligning it   \
-                           */
+#define PACKET_DATA_AT                                                                                       \
+    24 /* where the data of a long packet starts, for channels that gain by aligning it                      \
+        */
 #define REGION_MAX 256
 
 /* What is possible, and what is best, towards one peer. The channel owns it and may change it at any time. */

@@ -42,7 +42,15 @@ static bool start_part(struct direct *direct)
                                        rest->offset, length};
 
     const struct channel_ops *ops = peer->channel->ops;
-    switch ((rest->request->kind == REQUEST_SEND ? ops->put : ops->get)(peer->channel, &part->transfer)) {
+    bool putting = rest->request->kind == REQUEST_SEND;
+    int64_t began = self->trace ? clock_now() : 0;
+    enum transfer_status status = (putting ? ops->put : ops->get)(peer->channel, &part->transfer);
+    if (self->trace && status != TRANSFER_LATER)
+        trace_step(status == TRANSFER_REFUSED ? "direct: refused"
+                   : putting                  ? "direct: put"
+                                              : "direct: get",
+                   peer, length, began);
+    switch (status) {
     case TRANSFER_LATER:
         return false;
     case TRANSFER_REFUSED:

@@ -9,8 +9,30 @@
  * Each message is charged to its sender's share of the receiver's allowance until it is matched. A sender
  * whose share is spent uses rendezvous, so a flood costs the receiver no more than the allowance. */
 #include "core/protocols.h"
+#include "util/settings.h"
 
 /* Sender */
+
+/* Above this, one copy through mapped memory is worth the handshake. */
+#define MAPPED_EAGER_LIMIT (16 * KIB)
+
+ALWAYS_INLINE bool within_eager_limit(const struct peer *to, const struct buffer *data)
+{
+    if (unlikely(settings.eager_limit != SETTING_AUTO))
+        return data->size <= (size_t)settings.eager_limit;
+    return data->size <= to->link->eager_limit &&
+           (data->size <= MAPPED_EAGER_LIMIT || !peer_can_map(to, data));
+}
+
+static ALWAYS_INLINE bool may_go_eagerly(const struct peer *to, const struct buffer *data)
+{
+    return within_eager_limit(to, data) && eager_cost(data->size) <= to->credit;
+}
+
+static bool eager_suits(const struct request *send)
+{
+    return may_go_eagerly(send->peer, &send->data);
+}
 
 static ALWAYS_INLINE void charge(struct peer *to, size_t size)
 {
@@ -18,8 +40,8 @@ static ALWAYS_INLINE void charge(struct peer *to, size_t size)
     peer_count(to, PROTOCOL_EAGER, size);
 }
 
-ALWAYS_INLINE bool eager_send_whole(struct peer *to, const struct envelope *envelope, uint32_t label,
-                                    const struct buffer *data)
+static ALWAYS_INLINE bool send_whole(struct peer *to, const struct envelope *envelope, uint32_t label,
+                                     const struct buffer *data)
 {
     size_t size = sizeof(struct eager_packet) + data->size;
     struct eager_packet *packet = data->size <= peer_piece(to, data) ? packet_reserve(to, size) : NULL;
@@ -29,9 +51,15 @@ ALWAYS_INLINE bool eager_send_whole(struct peer *to, const struct envelope *enve
     packet->label = label;
     packet->envelope = *envelope;
     payload_write(packet->data, data, 0, data->size);
-    packet_commit(to, size);
+    packet_commit(to, packet, size);
     charge(to, data->size);
     return true;
+}
+
+ALWAYS_INLINE bool eager_send_at_once(struct peer *to, const struct envelope *envelope, uint32_t label,
+                                      const struct buffer *data)
+{
+    return may_go_eagerly(to, data) && send_whole(to, envelope, label, data);
 }
 
 /* Sends the header, and behind it the next bytes of the message, `most` at most. */
@@ -45,17 +73,17 @@ static ALWAYS_INLINE bool send_piece(struct request *send, const void *header, s
         return false;
     memcpy(packet, header, header_size);
     payload_write(packet + header_size, &send->data, send->position, size);
-    packet_commit(to, header_size + size);
+    packet_commit(to, packet, header_size + size);
     send->position += size;
     return true;
 }
 
-bool eager_send(struct peer *to, struct outgoing *outgoing)
+static bool eager_send(struct peer *to, struct outgoing *outgoing)
 {
     struct request *send = outgoing->request;
     if (!send->started) {
         if (!send->synchronous && send->data.size <= peer_piece(to, &send->data))
-            return send->started = eager_send_whole(to, &send->envelope, send->label, &send->data);
+            return send->started = send_whole(to, &send->envelope, send->label, &send->data);
 
         struct eager_first_packet first = {PACKET_EAGER_FIRST, send->label, send->envelope,
                                            send->data.size,    send->id,    send->synchronous};
@@ -75,6 +103,8 @@ bool eager_send(struct peer *to, struct outgoing *outgoing)
             return false;
     return true;
 }
+
+const struct protocol_ops eager_protocol = {.suits = eager_suits, .send = eager_send};
 
 void on_credit(struct peer *from, const struct credit_packet *packet, size_t data_size)
 {

@@ -85,7 +85,7 @@ __attribute__((noinline)) static struct request *look_up_receive(const struct en
     return oldest;
 }
 
-static ALWAYS_INLINE struct request *find_receive(const struct envelope *envelope)
+ALWAYS_INLINE struct request *match_find_receive(const struct envelope *envelope)
 {
     struct list *queue = &self->matching.posted;
     int depth = 0;
@@ -100,7 +100,7 @@ static ALWAYS_INLINE struct request *find_receive(const struct envelope *envelop
 
 ALWAYS_INLINE struct request *match_take_receive(const struct envelope *envelope)
 {
-    struct request *receive = find_receive(envelope);
+    struct request *receive = match_find_receive(envelope);
     if (receive)
         match_withdraw(receive);
     return receive;

@@ -40,7 +40,8 @@ struct matching {
 void match_post(struct request *receive);
 void match_withdraw(struct request *receive);
 
-/* Takes the oldest posted receive for this envelope out of the queue; or NULL. */
+/* The oldest posted receive that this envelope fits, or NULL; left in the queue, or taken out. */
+struct request *match_find_receive(const struct envelope *envelope);
 struct request *match_take_receive(const struct envelope *envelope);
 
 /* Records in a receive or probe which message it has matched. */

@@ -76,7 +76,7 @@ static bool send_bytes(struct peer *peer, const void *bytes, size_t size)
     void *packet = packet_reserve(peer, size);
     if (packet) {
         copy_bytes(packet, bytes, size);
-        packet_commit(peer, size);
+        packet_commit(peer, packet, size);
     }
     return packet;
 }

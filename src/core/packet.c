@@ -6,8 +6,11 @@ static_assert(sizeof(struct eager_packet) == PACKET_DATA_AT &&
                   sizeof(struct data_packet) == PACKET_DATA_AT,
               "the packets that can be long have their data in one place");
 
-#define PACKET_TEXT(constant, name, ...) #name "{" #__VA_ARGS__ "}"
+#define PACKET_TEXT(constant, family, name, ...) #name "{" #__VA_ARGS__ "}"
 const char packet_layouts[] = PACKET_TABLE(PACKET_TEXT);
+
+#define PACKET_NAME(constant, family, name, ...) family ": " #name,
+const char *const packet_names[] = {PACKET_TABLE(PACKET_NAME)};
 
 void bad_packet(const struct peer *from, const char *why)
 {
@@ -24,7 +27,7 @@ struct request *packet_request(const struct peer *from, uint32_t id)
     return request;
 }
 
-#define PACKET_CASE(constant, name, ...)                                                                     \
+#define PACKET_CASE(constant, family, name, ...)                                                             \
     case constant:                                                                                           \
         if (unlikely(size < sizeof(struct name##_packet)))                                                   \
             bad_packet(from, "it is too short for its kind, " #name);                                        \
@@ -34,6 +37,8 @@ struct request *packet_request(const struct peer *from, uint32_t id)
 bool channel_deliver(int rank, const void *packet, size_t size)
 {
     struct peer *from = peer_at(rank);
+    if (unlikely(self->trace) && size >= sizeof(uint32_t))
+        trace_packet(TRACE_RECEIVED, from, packet, size);
     from->packets_received++;
     bool receives_waited = !list_empty(&self->matching.posted);
     switch (size < sizeof(uint32_t) ? PACKET_KIND_COUNT : *(const uint32_t *)packet) {

@@ -2,6 +2,9 @@
 
 #include "util/memory.h"
 
+#define PROTOCOL_NAME(constant, name, ops) name,
+const char *const protocol_names[] = {PROTOCOL_TABLE(PROTOCOL_NAME)};
+
 COLD struct peer *peer_new(int rank)
 {
     struct peer *peer = self->peers[rank] = allocate(1, sizeof *peer);
@@ -14,4 +17,11 @@ COLD struct peer *peer_new(int rank)
     peer->channel = rank == self->job->rank ? self->loopback : self->job->route(rank);
     peer->link = peer->channel->ops->connect(peer->channel, rank);
     return peer;
+}
+
+void peer_free(struct peer *peer)
+{
+    for (int protocol = 0; protocol < PROTOCOL_COUNT; protocol++)
+        free(peer->protocol_state[protocol]);
+    free(peer);
 }

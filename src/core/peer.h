@@ -5,7 +5,9 @@
 #include "core/packet.h"
 #include "core/rank.h"
 
-enum protocol { PROTOCOL_EAGER, PROTOCOL_GET, PROTOCOL_PUT, PROTOCOL_COOP, PROTOCOL_COPY, PROTOCOL_COUNT };
+#define PROTOCOL_CONSTANT(constant, name, ops) constant,
+enum protocol { PROTOCOL_TABLE(PROTOCOL_CONSTANT) PROTOCOL_COUNT };
+extern const char *const protocol_names[PROTOCOL_COUNT];
 
 /* Emptied in this order. Messages keep MPI's order because they all begin in QUEUE_MESSAGES. */
 enum queue { QUEUE_CONTROL, QUEUE_MESSAGES, QUEUE_DATA, QUEUE_COUNT };
@@ -21,6 +23,8 @@ struct peer {
     struct {
         uint64_t messages, bytes;
     } moved[PROTOCOL_COUNT];
+    void *protocol_state[PROTOCOL_COUNT]; /* NULL, or what a protocol allocated for this peer; the core frees
+                                             it */
 
     struct list outbox[QUEUE_COUNT];
     struct list backlogged; /* linked while the outbox may have something */
@@ -35,6 +39,7 @@ struct peer {
 };
 
 struct peer *peer_new(int rank);
+void peer_free(struct peer *peer);
 
 static inline struct peer *peer_at(int rank)
 {
@@ -44,6 +49,8 @@ static inline struct peer *peer_at(int rank)
 
 static inline void peer_count(struct peer *peer, enum protocol protocol, uint64_t size)
 {
+    if (unlikely(self->trace) && protocol != PROTOCOL_EAGER)
+        trace_step(protocol_names[protocol], peer, size, 0);
     peer->moved[protocol].messages++;
     peer->moved[protocol].bytes += size;
 }
@@ -68,8 +75,10 @@ static inline void *packet_reserve(struct peer *peer, size_t size)
     return peer->channel->ops->reserve(peer->channel, peer->rank, size);
 }
 
-static inline void packet_commit(struct peer *peer, size_t size)
+static inline void packet_commit(struct peer *peer, const void *packet, size_t size)
 {
+    if (unlikely(self->trace))
+        trace_packet(TRACE_SENT, peer, packet, size);
     if (unlikely(!peer->channel->ops->commit(peer->channel, peer->rank, size)))
         peer->holding = true;
     else if (unlikely(peer->holding))

@@ -1,8 +1,31 @@
-/* What the protocols' files offer to each other, and to send.c, which chooses among them. */
+/* What a protocol is, and what the protocols' files offer to each other. */
 #ifndef CORE_PROTOCOLS_H
 #define CORE_PROTOCOLS_H
 
 #include "core/peer.h"
+
+struct protocol_ops {
+    /* Asked when a send reaches the front of its queue. Small eager sends take a short cut past this. */
+    bool (*suits)(const struct request *send);
+
+    /* The `send` of the request's struct outgoing. It sets `started` when its first packet is out. */
+    bool (*send)(struct peer *to, struct outgoing *outgoing);
+
+    /* Optional: a receive has found no message, and is now posted. */
+    void (*receive_posted)(struct request *receive);
+
+    /* Optional: true if the protocol takes the cancelling of this unmatched receive upon itself. */
+    bool (*delays_cancel)(struct request *receive);
+};
+
+#define PROTOCOL_DECLARATION(constant, name, ops) extern const struct protocol_ops ops;
+PROTOCOL_TABLE(PROTOCOL_DECLARATION) // NOLINT(readability-redundant-declaration): rows may share their ops
+
+#define PROTOCOL_POINTER(constant, name, ops) &(ops),
+static const struct protocol_ops *const protocols[PROTOCOL_COUNT] = {PROTOCOL_TABLE(PROTOCOL_POINTER)};
+
+/* cancel.c: ends a request that has not started. */
+void request_withdraw(struct request *request);
 
 /* eager.c */
 
@@ -12,13 +35,11 @@ static inline int64_t eager_cost(uint64_t size)
     return (int64_t)size + 256;
 }
 
-/* Sends the whole message as one packet, if the channel has room for it now. */
-bool eager_send_whole(struct peer *to, const struct envelope *envelope, uint32_t label,
-                      const struct buffer *data);
+/* Sends the whole message as one packet, if it is small enough and the channel has room for it now. */
+bool eager_send_at_once(struct peer *to, const struct envelope *envelope, uint32_t label,
+                        const struct buffer *data);
 
-/* These two are `send` functions for a request's struct outgoing. */
-bool eager_send(struct peer *to, struct outgoing *outgoing);
-bool rendezvous_send(struct peer *to, struct outgoing *outgoing);
+bool within_eager_limit(const struct peer *to, const struct buffer *data);
 
 /* Frees what an unexpected message took from its sender's share, if it was eager and will never be received.
  */

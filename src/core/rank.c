@@ -55,7 +55,8 @@ void core_stop(void)
     matching_stop();
     watchdog_stop();
     for (int rank = 0; rank < self->job->size; rank++)
-        free(self->peers[rank]);
+        if (self->peers[rank])
+            peer_free(self->peers[rank]);
     free(self->peers);
     self->loopback->ops->close(self->loopback);
 }

@@ -6,14 +6,16 @@
 #include "core/core.h"
 #include "core/lock.h"
 #include "core/match.h"
+#include "core/trace.h"
 #include "core/watchdog.h"
 
 /* Why a send could not leave, or not eagerly. */
 enum stall { STALL_CHANNEL_FULL, STALL_ALLOWANCE, STALL_TRANSFER_LATER, STALL_TRANSFER_REFUSED, STALL_COUNT };
 
 struct rank {
-    const char *call;  /* the MPI call in progress */
-    uint64_t activity; /* grows whenever anything happens that a wait might care about */
+    const char *call;    /* the MPI call in progress */
+    uint64_t activity;   /* grows whenever anything happens that a wait might care about */
+    struct trace *trace; /* NULL unless tracing */
     const struct job *job;
     struct peer **peers; /* by rank in the job; NULL until first used */
     struct channel *loopback;

@@ -1,5 +1,5 @@
 /* The start of a receive or a probe. */
-#include "core/peer.h"
+#include "core/protocols.h"
 
 static ALWAYS_INLINE struct envelope pattern_of(const struct endpoint *from)
 {
@@ -23,6 +23,10 @@ ALWAYS_INLINE struct request *receive_begin(const struct endpoint *from, const s
         accept_message(receive, message);
     } else {
         match_post(receive);
+#pragma GCC unroll 16 /* so that the loop vanishes when no protocol asks */
+        for (int i = 0; i < PROTOCOL_COUNT; i++)
+            if (protocols[i]->receive_posted)
+                protocols[i]->receive_posted(receive);
     }
     return receive;
 }

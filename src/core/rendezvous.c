@@ -35,7 +35,13 @@ static const struct region *expose(struct request *request, size_t size)
 
 /* Sender */
 
-bool rendezvous_send(struct peer *to, struct outgoing *outgoing)
+static bool suits_any(const struct request *send)
+{
+    (void)send;
+    return true;
+}
+
+static bool send_offer(struct peer *to, struct outgoing *outgoing)
 {
     struct request *send = outgoing->request;
     bool direct = wants_direct(send, send->data.size);
@@ -50,11 +56,15 @@ bool rendezvous_send(struct peer *to, struct outgoing *outgoing)
                                     send->data.size, send->id,    direct && to->link->can_put};
     if (region)
         copy_bytes(packet->data, region->descriptor, region->size);
-    packet_commit(to, size);
+    packet_commit(to, packet, size);
     send->started = true;
     request_expect(send, send->data.size);
+    self->stall_count[STALL_ALLOWANCE] +=
+        eager_cost(send->data.size) > to->credit && within_eager_limit(to, &send->data);
     return true;
 }
+
+const struct protocol_ops rendezvous_protocol = {.suits = suits_any, .send = send_offer};
 
 void on_ask(struct peer *from, const struct ask_packet *packet, size_t data_size)
 {

@@ -1,31 +1,16 @@
 /* The start of a send, and the choice of its protocol. */
 #include "core/protocols.h"
-#include "util/settings.h"
-
-/* Above this, one copy through mapped memory is worth the handshake. */
-#define MAPPED_EAGER_LIMIT (16 * KIB)
-
-static ALWAYS_INLINE bool within_eager_limit(const struct peer *to, const struct buffer *data)
-{
-    if (unlikely(settings.eager_limit != SETTING_AUTO))
-        return data->size <= (size_t)settings.eager_limit;
-    return data->size <= to->link->eager_limit &&
-           (data->size <= MAPPED_EAGER_LIMIT || !peer_can_map(to, data));
-}
 
 /* Runs when the send reaches the front of its queue, so that it sees the credit as it is by then. */
 static bool choose_protocol(struct peer *to, struct outgoing *outgoing)
 {
     struct request *send = outgoing->request;
-    bool small = within_eager_limit(to, &send->data);
-    bool affordable = eager_cost(send->data.size) <= to->credit;
-    bool (*protocol)(struct peer *, struct outgoing *) = small && affordable ? eager_send : rendezvous_send;
-
-    bool finished = protocol(to, outgoing);
-    if (send->started) {
-        outgoing->send = protocol;
-        self->stall_count[STALL_ALLOWANCE] += small && !affordable;
-    }
+    const struct protocol_ops *const *protocol = protocols;
+    while (!(*protocol)->suits(send))
+        protocol++;
+    bool finished = (*protocol)->send(to, outgoing);
+    if (send->started)
+        outgoing->send = (*protocol)->send;
     return finished;
 }
 
@@ -56,8 +41,7 @@ ALWAYS_INLINE struct request *send_begin(const struct endpoint *to, const struct
     struct peer *peer = peer_at(to->comm->peers[to->rank]);
     struct envelope envelope = {to->comm->context + to->lane, to->comm->rank, to->tag};
     bool committed = !synchronous && list_empty(&peer->outbox[QUEUE_MESSAGES]) &&
-                     within_eager_limit(peer, data) && eager_cost(data->size) <= peer->credit &&
-                     eager_send_whole(peer, &envelope, to->label, data);
+                     eager_send_at_once(peer, &envelope, to->label, data);
     if (likely(committed && !peer->holding))
         return self->sent;
     return send_with_request(to, peer, envelope, data, synchronous, committed);

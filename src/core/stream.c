@@ -19,7 +19,7 @@ static bool send_data(struct peer *to, struct outgoing *outgoing)
             return false;
         *packet = (struct data_packet){PACKET_DATA, rest->remote_id, rest->offset, 0};
         payload_write(packet->data, &rest->request->data, rest->offset, size);
-        packet_commit(to, sizeof *packet + size);
+        packet_commit(to, packet, sizeof *packet + size);
         rest->offset += size;
         rest->size -= size;
         request_moved(rest->request, size);

@@ -46,7 +46,8 @@ static enum block next_resort(const struct wait *wait, int64_t now)
                                                        : SLEEP_AFTER;
     if (settings.wait == WAITING_SLEEP || (settings.wait == WAITING_AUTO && quiet >= patience))
         return BLOCK_SLEEP;
-    return crowded || (self->cpu_shared && now >= self->hogged_until) || quiet >= YIELD_AFTER ? BLOCK_YIELD : BLOCK_SPIN;
+    return crowded || (self->cpu_shared && now >= self->hogged_until) || quiet >= YIELD_AFTER ? BLOCK_YIELD
+                                                                                              : BLOCK_SPIN;
 }
 
 static void sleep_on_channels(int watchdog_fd, int64_t deadline)

@@ -80,7 +80,7 @@ bool watchdog_send(struct peer *to, const void *header, size_t header_size, cons
         return false;
     copy_bytes(packet, header, header_size);
     copy_bytes(packet + header_size, data, data_size);
-    packet_commit(to, header_size + data_size);
+    packet_commit(to, packet, header_size + data_size);
     to->packets_sent--;
     return true;
 }

@@ -9,11 +9,23 @@ _Atomic enum phase phase = NOT_STARTED;
 /* Before MPI_Init and after MPI_Finalize nothing says that threads keep out of each other's way. */
 static pthread_mutex_t outside_lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
 
+/* This thread's outermost call; a callback may make others inside it. */
+static _Thread_local struct {
+    unsigned depth;
+    const char *name;
+    int64_t began;
+} traced;
+
 __attribute__((noinline)) static enum guard guard_call(const char *name, bool anytime)
 {
     enum phase now = phase;
-    if (now == RUNNING_THREADED) {
-        lock_enter();
+    if (now == RUNNING_GUARDED) {
+        if (self->lock.in_use)
+            lock_enter();
+        if (self->trace && traced.depth++ == 0) {
+            traced.name = name;
+            traced.began = clock_now();
+        }
         return GUARD_RANK;
     }
     if (!anytime)
@@ -34,10 +46,14 @@ ALWAYS_INLINE enum guard call_enter(const char *name, bool anytime)
 
 __attribute__((noinline)) static void unguard_call(enum guard guard)
 {
-    if (guard == GUARD_RANK)
-        lock_leave();
-    else
+    if (guard == GUARD_OUTSIDE) {
         pthread_mutex_unlock(&outside_lock);
+        return;
+    }
+    if (self->trace && --traced.depth == 0)
+        trace_call(traced.name, traced.began);
+    if (self->lock.in_use)
+        lock_leave();
 }
 
 ALWAYS_INLINE void call_leave(const enum guard *guard)

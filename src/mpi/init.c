@@ -4,8 +4,8 @@
 #include "core/rank.h"
 #include "mpi/lifetime.h"
 #include "mpi/object/communicator.h"
+#include "mpi/observe/observe.h"
 #include "mpi/p2p/buffered.h"
-#include "mpi/stats.h"
 #include "pmi/wireup.h"
 #include "util/settings.h"
 #include <fcntl.h>
@@ -63,7 +63,9 @@ static int initialize(int required)
     core_start(wire_up(packet_layouts), threaded);
     watchdog_configure(take_status_fd(), coll_name, had_one_thread);
     communicators_start();
-    phase = threaded ? RUNNING_THREADED : RUNNING;
+    if (settings.trace[0])
+        timeline_start(&world_communicator.comm);
+    phase = threaded || self->trace ? RUNNING_GUARDED : RUNNING;
     return MPI_SUCCESS;
 }
 
@@ -90,11 +92,15 @@ int PMPI_Finalize(void)
 {
     ENTER();
     int error = communicators_delete_attributes();
-    self->call = "MPI_Finalize"; /* the callbacks may have made calls of their own */
+    int64_t began = clock_now();
     buffered_drain();
     core_drain();
     /* Until every rank is here, this one keeps answering the others. */
     TRY(finish_request(coll_finalize(&world_communicator.comm), MPI_STATUS_IGNORE));
+    if (self->trace) {
+        trace_call(call_name(), began);
+        timeline_write(&world_communicator.comm);
+    }
     if (settings.stats)
         stats_print(&world_communicator.comm);
     communicators_stop();

@@ -1,4 +1,5 @@
-library_sources += files('call.c', 'environment.c', 'init.c', 'stats.c')
+library_sources += files('call.c', 'environment.c', 'init.c')
+subdir('observe')
 subdir('p2p')
 subdir('object')
 subdir('type')

@@ -30,14 +30,38 @@ void doorbell_open(struct shm *shm)
         getsockname(shm->doorbell, (struct sockaddr *)&mailbox->doorbell, &size) != 0)
         fatal_errno("create the socket that wakes this rank");
     mailbox->doorbell_size = size;
+    shm->next_roll_call = clock_now() + SECOND;
 
     shm->fences_remotely = membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
     atomic_store_explicit(&mailbox->fences_remotely, shm->fences_remotely, memory_order_relaxed);
 }
 
+/* Some launchers let a job go on when a rank exits with status 0. Its doorbell goes with it. */
+static void call_roll(const struct shm *shm)
+{
+    int caller = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (caller < 0)
+        return;
+    for (int index = 0; index < shm->count; index++) {
+        const struct mailbox *mailbox = &shm->mailboxes[index];
+        socklen_t size = mailbox->doorbell_size;
+        if (size && connect(caller, (const struct sockaddr *)&mailbox->doorbell, size) != 0 &&
+            errno == ECONNREFUSED)
+            fatal("shm: rank %d on this host has ended without finishing MPI_Finalize.\n"
+                  "Look for an error from it, or for a way in which it exits early.",
+                  shm->ranks[index]);
+    }
+    close(caller);
+}
+
 bool doorbell_arm(struct channel *channel, struct alarm *alarm)
 {
     struct shm *shm = shm_of(channel);
+    int64_t now = clock_now();
+    if (now >= shm->next_roll_call) {
+        call_roll(shm);
+        shm->next_roll_call = now + SECOND;
+    }
     for (int stale = 0; stale < 64 && recv(shm->doorbell, &(char){0}, 1, 0) >= 0; stale++)
         continue;
     /* Release, paired with the exchange in doorbell_ring(), which then sees our doorbell's name. */
@@ -47,7 +71,7 @@ bool doorbell_arm(struct channel *channel, struct alarm *alarm)
     /* Paired with fence_light(): either the core's next poll sees what a peer stored, or the peer sees this.
      */
     fence_heavy(shm);
-    alarm->fd = shm->doorbell;
+    *alarm = (struct alarm){shm->doorbell, shm->next_roll_call};
     return true;
 }
 

@@ -55,7 +55,7 @@ enum sleep { AWAKE, ASLEEP, ASLEEP_WANTING_ROOM };
 struct mailbox {
     /* Constant once the rank has sent or received anything */
     _Alignas(APART) struct sockaddr_un doorbell;
-    uint32_t doorbell_size;
+    _Atomic uint32_t doorbell_size; /* 0 until then */
     int32_t pid;
     uint64_t cookie, cookie_address; /* to prove that `pid` names this rank */
 

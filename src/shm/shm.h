@@ -82,6 +82,7 @@ struct shm {
     bool wants_room;
 
     int doorbell;
+    int64_t next_roll_call;
     bool fences_remotely; /* membarrier(2) works here, in both directions */
 
     unsigned heap_bits; /* a name is a file offset: (index + 1) << heap_bits, plus the offset in that heap */

@@ -1,7 +1,6 @@
 /* MINIMPI_STATS: one table for the job. Ranks may have different channels, so rows are merged by name. */
-#include "mpi/stats.h"
-
 #include "core/peer.h"
+#include "mpi/observe/observe.h"
 #include "util/text.h"
 #include <inttypes.h>
 #include <stdio.h>
@@ -37,17 +36,17 @@ static void add(struct table *table, const char *channel, const char *name, uint
 
 static void add_own(struct table *table)
 {
-    static const char *const protocols[PROTOCOL_COUNT] = {"eager messages", "get messages", "put messages",
-                                                          "coop messages", "copy messages"};
     static const char *const stalls[STALL_COUNT] = {"stalls: channel full", "stalls: allowance spent",
                                                     "stalls: transfer postponed", "stalls: transfer refused"};
     const struct job *job = self->job;
     for (int rank = 0; rank < job->size; rank++) {
         const struct peer *peer = self->peers[rank];
-        for (int i = 0; peer && i < PROTOCOL_COUNT; i++)
+        for (int i = 0; peer && i < PROTOCOL_COUNT; i++) {
+            char name[32];
+            snprintf(name, sizeof name, "%s messages", protocol_names[i]);
             if (peer->moved[i].messages)
-                add(table, peer->channel->ops->name, protocols[i], peer->moved[i].messages,
-                    peer->moved[i].bytes);
+                add(table, peer->channel->ops->name, name, peer->moved[i].messages, peer->moved[i].bytes);
+        }
     }
     for (int i = 0; i < job->channel_count; i++) {
         const struct channel *channel = job->channels[i];
@@ -65,19 +64,15 @@ static void sum_at_first_rank(struct comm *world, struct table *table)
 {
     struct row rows[MAX_ROWS];
     for (int step = 1; step < world->size; step *= 2) {
-        struct endpoint other = {.comm = world, .lane = LANE_SPARE, .rank = world->rank ^ step};
-        if (other.rank >= world->size)
-            continue;
-        bool sending = world->rank & step;
-        struct buffer data = sending ? buffer_of_bytes(table->rows, table->size * sizeof *rows)
-                                     : buffer_of_bytes(rows, sizeof rows);
-        struct request *request = sending ? send_begin(&other, &data, false) : receive_begin(&other, &data);
-        wait_request(request);
-        for (size_t i = 0; !sending && i < request->message_size / sizeof *rows; i++)
-            add(table, rows[i].channel, rows[i].name, rows[i].count, rows[i].bytes);
-        request_free(request);
-        if (sending)
+        int other = world->rank ^ step;
+        if (other < world->rank) {
+            observer_send(world, other, table->rows, table->size * sizeof *rows);
             return;
+        }
+        size_t count =
+            other < world->size ? observer_receive(world, other, rows, sizeof rows) / sizeof *rows : 0;
+        for (const struct row *row = rows; row < rows + count; row++)
+            add(table, row->channel, row->name, row->count, row->bytes);
     }
 }
 

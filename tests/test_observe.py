@@ -1,0 +1,101 @@
+"""MINIMPI_TRACE and MINIMPI_STATS."""
+
+import json
+import re
+from collections import Counter
+
+import pytest
+
+from harness import assert_ok, require, run
+
+
+def traced(path):
+    trace = json.loads(path.read_text())
+    return trace, trace["traceEvents"]
+
+
+def arrows(events):
+    """(start, finish) of each flow; every one must have both ends."""
+    starts, finishes = ({e["id"]: e for e in events if e["ph"] == phase} for phase in "sf")
+    assert finishes.keys() <= starts.keys()
+    return [(starts[key], finish) for key, finish in finishes.items()]
+
+
+@pytest.mark.parametrize("channel", ["shm", "tcp"])
+def test_trace_has_calls_steps_and_arrows(mpi, tmp_path, channel):
+    path = tmp_path / 'a "run".json'
+    result = mpi.run(3, "examples/ring.c", env={"MINIMPI_TRACE": path, "MINIMPI_CHANNELS": channel})
+    assert (result.returncode, result.stderr) == (0, "")
+    trace, events = traced(path)
+    assert trace["otherData"] == {"dropped_events": 0}
+    assert [e["args"]["name"].split(" on ")[0] for e in events if e["ph"] == "M"] == [
+        "rank 0",
+        "rank 1",
+        "rank 2",
+    ]
+
+    calls = Counter((e["pid"], e["name"]) for e in events if e.get("cat") == "call")
+    assert calls[0, "MPI_Sendrecv_replace"] == calls[1, "MPI_Recv"] == calls[2, "MPI_Send"] == 10
+    assert calls[1, "MPI_Finalize"] == 1
+    for step in (e for e in events if e.get("cat") == "protocol"):
+        assert step["name"].endswith(f"({channel})")
+        around = [e for e in events if e.get("cat") == "call" and e["pid"] == step["pid"]]
+        assert any(e["ts"] <= step["ts"] <= e["ts"] + e["dur"] for e in around)
+    assert len(arrows(events)) >= 30
+    assert all(start["pid"] != finish["pid"] for start, finish in arrows(events))
+    if channel == "shm":
+        assert all(start["ts"] <= finish["ts"] for start, finish in arrows(events))
+
+
+@pytest.mark.parametrize("protocol", ["get", "put", "coop", "copy"])
+def test_trace_names_the_protocol(mpi, tmp_path, protocol):
+    path = tmp_path / "run.json"
+    assert_ok(
+        mpi.run(
+            2,
+            "tests/suite/threads.c",
+            env={"MINIMPI_TRACE": path, "MINIMPI_RENDEZVOUS": protocol, "MINIMPI_EAGER_LIMIT": "8K"},
+        )
+    )
+    _, events = traced(path)
+    assert {f"{protocol} (shm)", "rendezvous: offer (shm)", "eager: eager (shm)"} <= {
+        e["name"] for e in events
+    }
+    assert len({e["tid"] for e in events if e["ph"] == "X"}) > 4
+
+
+def test_trace_aligns_the_clocks_of_nodes(mpi, tmp_path):
+    ahead = ["unshare", "--time", "--monotonic", 5000, "--fork"]
+    require(run(*ahead, "true").returncode == 0, "time namespaces")
+    path, ring = tmp_path / "run.json", mpi.compile("examples/ring.c")
+    env = {"MINIMPI_TRACE": path, "MINIMPI_CHANNELS": "tcp"}
+    assert run(mpi.mpiexec, "-n", 1, ring, ":", "-n", 1, *ahead, ring, env=env).returncode == 0
+    flights = [finish["ts"] - start["ts"] for start, finish in arrows(traced(path)[1])]
+    assert len(flights) >= 20
+    assert all(abs(microseconds) < 10e6 for microseconds in flights)
+
+
+def test_trace_is_bounded_and_says_so(mpi):
+    result = mpi.run(
+        2, "tests/programs/survive.c", "flood", env={"MINIMPI_TRACE": "/dev/null", "FLOOD": 300_000}
+    )
+    assert result.returncode == 0
+    assert re.search(r"\d+ events were dropped", result.stderr)
+
+
+@pytest.mark.parametrize("path", ["/no/such/folder/run.json", "/dev/full"])
+def test_trace_that_cannot_be_written(mpi, path):
+    result = mpi.run(2, "examples/ring.c", env={"MINIMPI_TRACE": path})
+    assert result.returncode != 0
+    assert result.stderr.count(f"MINIMPI_TRACE: cannot write {path}") == 1
+
+
+def test_stats_sum_over_ranks(mpi):
+    def eager_bytes(ranks):
+        report = mpi.run(ranks, "examples/ring.c", env={"MINIMPI_STATS": 1}).stderr
+        assert report.count(f"counters, summed over {ranks} ranks") == 1
+        for row in ("unexpected messages", "stalls: channel full", "stalls: allowance spent", "sleeps"):
+            assert row in report
+        return int(re.search(r"shm +eager messages +\d+ +(\d+)", report)[1])
+
+    assert [eager_bytes(ranks) for ranks in (2, 5)] == [2 * 10 * 4, 5 * 10 * 4]
