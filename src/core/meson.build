@@ -1,4 +1,4 @@
-# clock.c and block.c are the two files that a simulator replaces.
+# A simulator brings its own block().
 core_sources = files(
   'cancel.c', 'deadlock.c', 'describe.c', 'direct.c', 'eager.c', 'index.c', 'lock.c', 'loopback.c', 'match.c',
   'outbox.c', 'packet.c', 'peer.c', 'progress.c', 'rank.c', 'receive.c', 'rendezvous.c', 'request.c', 'send.c',

@@ -104,6 +104,16 @@ void outbox_add_packet(struct peer *peer, enum queue queue, struct request *requ
     outbox_add(peer, queue, &saved->outgoing);
 }
 
+void outbox_add_packet_with(struct peer *peer, enum queue queue, struct request *request, const void *packet,
+                            size_t size, const struct region *region)
+{
+    unsigned char whole[PACKET_LEAST];
+    memcpy(whole, packet, size);
+    if (region)
+        memcpy(whole + size, region->descriptor, region->size);
+    outbox_add_packet(peer, queue, request, whole, size + (region ? region->size : 0));
+}
+
 void outbox_discard(struct peer *peer)
 {
     for (int queue = 0; queue < QUEUE_COUNT; queue++) {

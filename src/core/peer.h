@@ -95,6 +95,10 @@ void outbox_add(struct peer *peer, enum queue queue, struct outgoing *outgoing);
 void outbox_add_packet(struct peer *peer, enum queue queue, struct request *request, const void *packet,
                        size_t size);
 
+/* The same, with the descriptor of `region`, if any, as the packet's data. */
+void outbox_add_packet_with(struct peer *peer, enum queue queue, struct request *request, const void *packet,
+                            size_t size, const struct region *region);
+
 /* Holds the request until the packets committed so far have left. */
 void outbox_hold_until_flushed(struct peer *peer, struct request *request);
 

@@ -123,17 +123,9 @@ static enum protocol choose_protocol(const struct request *receive, uint64_t siz
 
 void rendezvous_ask(const struct range *range, const struct region *region)
 {
-    union {
-        struct ask_packet packet;
-        char room[sizeof(struct ask_packet) + REGION_MAX];
-    } ask;
-    ask.packet = (struct ask_packet){PACKET_ASK,  range->remote_id,   range->offset,
-                                     range->size, range->request->id, region != NULL};
-    size_t descriptor_size = region ? region->size : 0;
-    if (region)
-        memcpy(ask.room + sizeof ask.packet, region->descriptor, descriptor_size);
-    outbox_add_packet(range->request->peer, QUEUE_CONTROL, range->request, &ask,
-                      sizeof ask.packet + descriptor_size);
+    struct ask_packet ask = {PACKET_ASK,  range->remote_id,   range->offset,
+                             range->size, range->request->id, region != NULL};
+    outbox_add_packet_with(range->request->peer, QUEUE_CONTROL, range->request, &ask, sizeof ask, region);
 }
 
 static void take_offer(struct request *receive, const struct offer_packet *offer, size_t descriptor_size)

@@ -159,7 +159,7 @@ struct neighbour *shm_neighbour(struct shm *shm, int rank)
     if (!heap_reserve(shm, offset, shm->pair_size))
         fatal_errno("reserve shared memory for talking to rank %d", rank);
     neighbour->link = (struct link){
-        .packed_piece = 4 * KIB,
+        .packed_piece = shm->piece / 2,
         .can_get = true,
         .can_put = true,
         .direct_from = 8 * KIB,

@@ -1,2 +1,3 @@
-util_sources = files('clock.c', 'copy.c', 'load.c', 'memory.c', 'report.c', 'settings.c', 'text.c')
-library_sources += util_sources
+# A simulator brings its own clock.
+util_sources = files('copy.c', 'load.c', 'memory.c', 'report.c', 'settings.c', 'text.c')
+library_sources += util_sources + files('clock.c')

@@ -1,0 +1,361 @@
+/* The simulated channel. It takes every liberty that channel.h allows: it delays, stalls, refuses and holds
+ * back, and a get or put touches memory only at the last moment. */
+#include "core/protocols.h"
+#include "simulator.h"
+#include "util/memory.h"
+
+/* A packet on its way, or a transfer under way. */
+struct flight {
+    struct list link;
+    int64_t arrival;
+    int from, to;
+    struct transfer *transfer;
+    bool putting;
+    size_t size;
+    _Alignas(8) unsigned char bytes[];
+};
+
+struct path {
+    int under_way, held;
+    int64_t last_arrival;
+    bool wants_room;
+};
+
+struct exposure {
+    struct region region;
+    struct list link;
+    uint64_t key;
+    char *memory;
+    size_t size;
+    bool writable;
+};
+
+struct port {
+    struct channel channel;
+    int rank;
+    struct path *paths;   /* by peer */
+    struct list arriving; /* by time */
+    struct list held, exposures;
+    struct flight *reserved;
+    int64_t busy_until;
+    bool refused;
+};
+
+struct shared_block {
+    struct shared_block *next;
+    void *allocation;
+};
+
+static struct network network;
+static struct port *ports;
+static int port_count;
+static struct shared_block *shared_blocks;
+static uint64_t history, keys;
+
+static bool chance(unsigned percent)
+{
+    return percent && draw(&network.seed, 100) < percent;
+}
+
+static struct port *port_of(struct channel *channel)
+{
+    return container_of(channel, struct port, channel);
+}
+
+static struct flight *flight_at(struct list *link)
+{
+    return container_of(link, struct flight, link);
+}
+
+/* When the last of `size` bytes that leave `port` from `earliest` on gets to the other end. */
+static int64_t travel(struct port *port, int64_t earliest, size_t size)
+{
+    port->busy_until = MAX(port->busy_until, earliest) + (int64_t)((double)size / network.bandwidth);
+    int64_t delay = network.latency + draw(&network.seed, network.jitter);
+    if (chance(network.stalls))
+        delay += draw(&network.seed, chance(10) ? 500 * MILLISECOND : 300 * MICROSECOND);
+    return port->busy_until + delay;
+}
+
+static void expect_arrival(struct port *port, struct flight *flight)
+{
+    struct list *before = port->arriving.previous;
+    while (before != &port->arriving && flight_at(before)->arrival > flight->arrival)
+        before = before->previous;
+    list_append(before->next, &flight->link);
+    machine_wake(port->rank, flight->arrival);
+}
+
+static void launch(struct port *port, struct flight *packet)
+{
+    struct path *path = &port->paths[packet->to];
+    machine_spend(network.overhead);
+    packet->arrival = travel(port, clock_now(), packet->size);
+    packet->arrival = path->last_arrival = MAX(packet->arrival, path->last_arrival);
+    expect_arrival(&ports[packet->to], packet);
+}
+
+static const struct link *connect_to(struct channel *channel, int peer)
+{
+    EXPECT(peer != port_of(channel)->rank);
+    return &network.link;
+}
+
+static bool refuses(struct port *port)
+{
+    bool refusing = chance(network.refusals);
+    port->refused |= refusing;
+    return refusing;
+}
+
+static void *reserve(struct channel *channel, int peer, size_t size)
+{
+    struct port *port = port_of(channel);
+    struct path *path = &port->paths[peer];
+    EXPECT(!port->reserved && size >= 8 && size <= network.link.max_packet);
+    path->wants_room = path->under_way >= network.window;
+    if (path->wants_room || refuses(port))
+        return NULL;
+    port->reserved = allocate_raw(sizeof *port->reserved + size);
+    *port->reserved = (struct flight){.from = port->rank, .to = peer, .size = size};
+    return port->reserved->bytes;
+}
+
+static bool commit(struct channel *channel, int peer, size_t size)
+{
+    struct port *port = port_of(channel);
+    struct path *path = &port->paths[peer];
+    struct flight *packet = port->reserved;
+    EXPECT(packet && packet->to == peer && packet->size == size);
+    port->reserved = NULL;
+    path->under_way++;
+    if (path->held || chance(network.holds)) {
+        path->held++;
+        list_append(&port->held, &packet->link);
+        return false;
+    }
+    launch(port, packet);
+    return true;
+}
+
+/* However many messages a sender has, what we keep of their data stays within its share. */
+static void check_allowance(int sender)
+{
+    int64_t kept = 0;
+    list_each (node, &self->matching.unexpected) {
+        const struct message *message = container_of(node, struct message, link);
+        if (message->peer->rank == sender && message->send_id == REQUEST_SENT)
+            kept += eager_cost(message->data_size);
+    }
+    EXPECT(kept <= self->share);
+}
+
+static void deliver(struct flight *packet)
+{
+    struct path *path = &ports[packet->from].paths[packet->to];
+    path->under_way--;
+    if (path->wants_room)
+        machine_wake(packet->from, clock_now() + network.latency);
+    machine_spend(network.overhead);
+    history = history * 1000003 + (uint64_t)packet->arrival +
+              packet->size * (packet->from * MAX_RANKS + packet->to);
+    channel_deliver(packet->from, packet->bytes, packet->size);
+    if (network.jitter)
+        check_allowance(packet->from);
+}
+
+static void finish_transfer(const struct flight *flight)
+{
+    struct transfer *transfer = flight->transfer;
+    uint64_t key;
+    memcpy(&key, transfer->remote->descriptor, sizeof key);
+    list_each (node, &ports[transfer->peer].exposures) {
+        const struct exposure *exposure = container_of(node, struct exposure, link);
+        if (exposure->key != key)
+            continue;
+        EXPECT(transfer->offset + transfer->length <= exposure->size &&
+               (exposure->writable || !flight->putting));
+        char *remote = exposure->memory + transfer->offset;
+        memcpy(flight->putting ? remote : transfer->local, flight->putting ? transfer->local : remote,
+               transfer->length);
+        channel_transferred(transfer);
+        return;
+    }
+    fail("a transfer reached memory that rank %d no longer exposes", transfer->peer);
+}
+
+static bool poll_port(struct channel *channel)
+{
+    struct port *port = port_of(channel);
+    bool any = false;
+    for (struct list *node; (node = list_pop(&port->held)); any = true) {
+        int peer = flight_at(node)->to;
+        launch(port, flight_at(node));
+        if (--port->paths[peer].held == 0)
+            channel_flushed(peer);
+    }
+    for (int batch = 8; batch > 0 && !list_empty(&port->arriving); batch--, any = true) {
+        if (flight_at(port->arriving.next)->arrival > clock_now())
+            break;
+        struct flight *flight = flight_at(list_pop(&port->arriving));
+        if (flight->transfer)
+            finish_transfer(flight);
+        else
+            deliver(flight);
+        free(flight);
+    }
+    return any;
+}
+
+static bool arm(struct channel *channel, struct alarm *alarm)
+{
+    struct port *port = port_of(channel);
+    if (!list_empty(&port->arriving))
+        alarm->deadline = flight_at(port->arriving.next)->arrival;
+    /* The core's last look before it sleeps may be refused too, unless there is nothing that it retries. */
+    if (network.refusals &&
+        (port->refused || !list_empty(&self->backlogged_peers) || !list_empty(&self->stalled_transfers)))
+        alarm->deadline = MIN(alarm->deadline, clock_now() + 20 * MICROSECOND);
+    port->refused = false;
+    return list_empty(&port->held);
+}
+
+static struct region *expose(struct channel *channel, int peer, void *memory, size_t size, bool writable)
+{
+    (void)peer;
+    if (chance(network.refusals))
+        return NULL;
+    struct exposure *exposure = allocate_raw(sizeof *exposure);
+    *exposure = (struct exposure){
+        .region.size = sizeof keys, .key = ++keys, .memory = memory, .size = size, .writable = writable};
+    memcpy(exposure->region.descriptor, &keys, sizeof keys);
+    list_append(&port_of(channel)->exposures, &exposure->link);
+    return &exposure->region;
+}
+
+static void unexpose(struct channel *channel, struct region *region)
+{
+    struct exposure *exposure = container_of(region, struct exposure, region);
+    (void)channel;
+    list_remove(&exposure->link);
+    free(exposure);
+}
+
+static enum transfer_status start_transfer(struct port *port, struct transfer *transfer, bool putting)
+{
+    EXPECT(transfer->length > 0 && transfer->length <= network.link.max_transfer);
+    if (refuses(port))
+        return chance(70) ? TRANSFER_LATER : TRANSFER_REFUSED;
+    struct flight *flight = allocate_raw(sizeof *flight);
+    machine_spend(network.overhead);
+    /* A put waits for its acknowledgement, and a get for its request to get there. */
+    int64_t arrival = putting
+                          ? travel(port, clock_now(), transfer->length) + network.latency
+                          : travel(&ports[transfer->peer], clock_now() + network.latency, transfer->length);
+    *flight = (struct flight){.arrival = arrival, .transfer = transfer, .putting = putting};
+    expect_arrival(port, flight);
+    return TRANSFER_STARTED;
+}
+
+static enum transfer_status get(struct channel *channel, struct transfer *transfer)
+{
+    return start_transfer(port_of(channel), transfer, false);
+}
+
+static enum transfer_status put(struct channel *channel, struct transfer *transfer)
+{
+    return start_transfer(port_of(channel), transfer, true);
+}
+
+/* Shared memory: a name is an address, and everything stays until the run ends. */
+
+static void *share(struct channel *channel, size_t size, uint64_t *name)
+{
+    enum { PAGE = 4096 };
+    (void)channel;
+    if (chance(network.refusals))
+        return NULL;
+    shared_blocks =
+        duplicate(&(struct shared_block){shared_blocks, allocate(1, size + PAGE)}, sizeof *shared_blocks);
+    *name = roundup((uintptr_t)shared_blocks->allocation, PAGE);
+    return (void *)(uintptr_t)*name;
+}
+
+static bool release(struct channel *channel, void *memory)
+{
+    (void)channel;
+    return memory;
+}
+
+static bool holds(struct channel *channel, const void *memory, size_t size)
+{
+    (void)channel, (void)memory, (void)size;
+    return false;
+}
+
+static void *map(struct channel *channel, uint64_t name, size_t size)
+{
+    (void)channel, (void)size;
+    return (void *)(uintptr_t)name;
+}
+
+static void wake(struct channel *channel, int peer)
+{
+    (void)channel;
+    machine_wake(peer, clock_now());
+}
+
+void network_start(const struct network *chosen, int size)
+{
+    static const struct sharing_ops sharing = {share, release, holds, map, wake};
+    static struct channel_ops ops;
+    network = *chosen;
+    ops = (struct channel_ops){.name = "sim",
+                               .connect = connect_to,
+                               .reserve = reserve,
+                               .commit = commit,
+                               .poll = poll_port,
+                               .arm = arm,
+                               .expose = network.direct ? expose : NULL,
+                               .unexpose = unexpose,
+                               .get = get,
+                               .put = put,
+                               .sharing = network.shared_memory ? &sharing : NULL};
+    port_count = size;
+    ports = allocate(size, sizeof *ports);
+    for (struct port *port = ports; port < ports + size; port++) {
+        *port = (struct port){
+            .channel.ops = &ops, .rank = (int)(port - ports), .paths = allocate(size, sizeof(struct path))};
+        list_init(&port->arriving);
+        list_init(&port->held);
+        list_init(&port->exposures);
+    }
+}
+
+struct channel *network_channel(int rank)
+{
+    return &ports[rank].channel;
+}
+
+void network_stop(void)
+{
+    for (struct port *port = ports; port < ports + port_count; port++) {
+        list_each (node, &port->arriving)
+            free(flight_at(node));
+        list_each (node, &port->held)
+            free(flight_at(node));
+        free(port->paths);
+    }
+    free(ports);
+    while (shared_blocks) {
+        struct shared_block *block = shared_blocks;
+        shared_blocks = block->next;
+        free(block->allocation);
+        free(block);
+    }
+}
+
+uint64_t network_history(void)
+{
+    return history;
+}
