@@ -6,7 +6,7 @@ import signal
 
 import lab
 import pytest
-from harness import run, succeed, tool
+from harness import ROOT, require, run, succeed, tool
 from mpiexec import BEHAVE, CLUSTER, HERE, assert_all_end, lines, read_until, sh, started
 
 # Debian does not package PRRTE, so it is tested only where it is in PATH.
@@ -137,6 +137,29 @@ def test_killed_launcher(launch, tmp_path):
         read_until(job.stdout, "up", 2)
         job.send_signal(signal.SIGKILL)
         assert_all_end(f"MARK={tmp_path}")
+
+
+def test_ssh_cannot_reach_a_host(mpi):
+    tool("ssh")
+    result = run(CLUSTER, mpi.mpiexec, "-engine", tool(ENGINES[0]), "-hosts", "master,misspelt", "sleep", 600)
+    assert result.returncode == 1
+    assert result.stderr.startswith("ssh: Could not resolve hostname misspelt")
+    assert "mpiexec: cannot start ranks on every host. Check that ssh" in result.stderr
+
+
+def test_login_fails_in_silence(mpi):
+    launch = (CLUSTER, mpi.mpiexec, "-engine", tool(ENGINES[0]), "-launcher-exec", tool("false"))
+    result = run(*launch, "-genv", "MINIMPI_TIMEOUT", 1, "-hosts", "a,b", "true")
+    assert result.returncode == 1
+    assert result.stderr.startswith("mpiexec: rank 0 on a has not started after 1 s.")
+
+
+def test_inside_a_real_slurm_job(mpi, tmp_path):
+    tool("salloc")
+    require(run("unshare", "-n", "true").returncode == 0, "root, which Slurm's daemons need")
+    slurm = ("unshare", "-nupf", "--kill-child", "--mount-proc", ROOT / "tests/startup/in-slurm", tmp_path)
+    found = succeed(*slurm, "salloc", "-n", 5, mpi.mpiexec, mpi.compile(BEHAVE), cwd=tmp_path)
+    assert lines(found) == [f"{rank} of 5 on localhost in program 0" for rank in range(5)]
 
 
 def test_no_engine(mpi):

@@ -58,7 +58,7 @@ static const char *rank_script(const struct job *job, const struct program *prog
           "ended() { say \"$1\"; exit \"${2:-$1}\"; }\n"
           "input() { trap '' USR2; while say " SCRIPT_WANTS_INPUT
           " && read -r n && head -c \"$n\"; do :; done; }\n"
-          "rank() { trap : USR2\n",
+          "rank() { trap : USR2; say " SCRIPT_STARTED "\n",
           script);
     write_rank(script, job, program, here);
     fputs("}; trap : USR2; if [ \"$PMI_RANK$PMIX_RANK\" = 0 ]; then input | rank; else rank </dev/null; fi",

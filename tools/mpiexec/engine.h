@@ -8,6 +8,7 @@
 
 /* The script says this on standard error, then the rank's status or one of these words, and a newline. */
 #define SCRIPT_MARK "\036minimpi script: "
+#define SCRIPT_STARTED "started"
 #define SCRIPT_NO_PROGRAM "program"
 #define SCRIPT_NO_FOLDER "folder"
 #define SCRIPT_WANTS_INPUT "input"

@@ -40,6 +40,7 @@ static struct {
     int errors[STDERR_FILENO + 1];
     int64_t stalled; /* time spent in writes, which does not count as waiting for a rank */
     int epoll, own_pipe[2];
+    _Atomic bool writing;
     bool finishing;
     pthread_t thread;
 } output;
@@ -52,6 +53,7 @@ static int64_t now(void)
 static void write_all(int target, const char *bytes, size_t length)
 {
     int64_t start = milliseconds();
+    output.writing = true;
     while (length && !output.errors[target]) {
         ssize_t count = write(target, bytes, length);
         if (count >= 0) {
@@ -64,7 +66,13 @@ static void write_all(int target, const char *bytes, size_t length)
             kill(getpid(), SIGPIPE);
         }
     }
+    output.writing = false;
     output.stalled += milliseconds() - start;
+}
+
+bool output_is_stalled(void)
+{
+    return output.writing;
 }
 
 static struct stream **unfinished(int target)

@@ -17,6 +17,8 @@ void output_watch(int fd, int rank, int target, output_receiver *receive);
 output_receiver output_write;
 /* If a write fails, the process gets SIGPIPE. */
 void output_start(void);
+/* Whether a write is under way, which may be waiting for its reader. */
+bool output_is_stalled(void);
 /* Prints "mpiexec: MESSAGE" among the ranks' lines. */
 void output_say(const char *message);
 /* Writes all that is left, and ends the thread. */

@@ -19,6 +19,10 @@
 
 /* From the first failure to telling the engine, and from then to killing it. */
 enum { LAST_WORDS_MS = 300, TERMINATE_MS = 5000 };
+/* For every rank to start, unless MINIMPI_TIMEOUT says otherwise. Hydra would wait for ever. */
+enum { START_SECONDS = 60 };
+
+#define LOGIN_ADVICE "Check that ssh reaches %s without a password, and that %s is installed there."
 
 /* For one of the engine's two streams. */
 struct sorter {
@@ -35,13 +39,21 @@ struct mark {
 static struct {
     const struct job *job;
     struct engine engine;
-    _Atomic bool ending; /* the cause is known, so what the engine and other ranks say of it is noise */
+    _Atomic bool ending;   /* the cause is known, so what the engine and other ranks say of it is noise */
+    _Atomic bool *started; /* by rank */
     /* The output thread's, until it ends. */
     struct sorter sorters[STDERR_FILENO + 1];
     struct mark *marks; /* by rank */
     struct verdict failure;
     int first_to_finish;
 } remote;
+
+static void fail(struct verdict verdict)
+{
+    remote.failure = verdict;
+    remote.ending = true;
+    kill(getpid(), SIGNAL_RANK_FAILED);
+}
 
 static void rank_ended(int rank, const char *how)
 {
@@ -55,21 +67,33 @@ static void rank_ended(int rank, const char *how)
     if (status == 0 || remote.ending)
         return;
 
+    /* sh gives a death by signal as a status. */
+    int signal = status > STATUS_SIGNAL && status < STATUS_SIGNAL + SIGRTMIN ? status - STATUS_SIGNAL : 0;
+    const char *program = place->program->arguments.at[0];
     if (!strcmp(how, SCRIPT_NO_PROGRAM))
-        remote.failure = (struct verdict){
-            STATUS_NOT_FOUND, format("rank %d on %s cannot run %s: there is no such program on that host",
-                                     rank, host, place->program->arguments.at[0])};
+        fail((struct verdict){STATUS_NOT_FOUND,
+                              format("rank %d on %s cannot run %s: there is no such program on that host",
+                                     rank, host, program)});
     else if (!strcmp(how, SCRIPT_NO_FOLDER))
-        remote.failure = (struct verdict){
+        fail((struct verdict){
             STATUS_USAGE,
             format("rank %d on %s cannot enter the working folder. Give -wdir one that every host has.", rank,
-                   host)};
-    else /* sh gives a death by signal as a status */
-        remote.failure = rank_failed(
-            rank, host,
-            status > STATUS_SIGNAL && status < STATUS_SIGNAL + SIGRTMIN ? status - STATUS_SIGNAL : 0, status);
-    remote.ending = true;
-    kill(getpid(), SIGNAL_RANK_FAILED);
+                   host)});
+    else
+        fail(rank_failed(rank, host, signal, status));
+}
+
+/* What ssh and the remote shell say of a failed login reaches us as the engine's own text. */
+static void engine_said(const char *bytes, size_t length)
+{
+    static const char *const failures[] = {
+        "ssh: Could not resolve hostname", "ssh: connect to host",          "Permission denied (",
+        "Host key verification failed",    "hydra_pmi_proxy: No such file", "hydra_pmi_proxy: not found"};
+    output_write(NO_RANK, STDERR_FILENO, bytes, length);
+    for (size_t i = 0; i < ARRAY_LENGTH(failures); i++)
+        if (memmem(bytes, length, failures[i], strlen(failures[i])))
+            fail((struct verdict){STATUS_FAILED, format("cannot start ranks on every host. " LOGIN_ADVICE,
+                                                        "each", remote.engine.name)});
 }
 
 /* Takes one more byte of what may be a mark. An engine may split a mark as it does any output. */
@@ -87,6 +111,8 @@ static void extend_mark(int rank, char byte)
         mark->length = 0;
         if (!strcmp(word, SCRIPT_WANTS_INPUT))
             input_send_more();
+        else if (!strcmp(word, SCRIPT_STARTED))
+            remote.started[rank] = true;
         else
             rank_ended(rank, word);
     }
@@ -95,7 +121,7 @@ static void extend_mark(int rank, char byte)
 static void pass_on(int rank, int target, const char *bytes, size_t length)
 {
     if (length && rank == NO_RANK && !remote.ending)
-        output_write(NO_RANK, STDERR_FILENO, bytes, length);
+        engine_said(bytes, length);
     for (const char *end = bytes + length; bytes < end && rank != NO_RANK;) {
         const char *mark = target != STDERR_FILENO     ? NULL
                            : remote.marks[rank].length ? bytes
@@ -201,30 +227,65 @@ static int next_signal(int signals, int64_t deadline)
     return (int)info.ssi_signo;
 }
 
-/* Returns the engine's status as wait(2) gives it. Sets `verdict` if the job was ended from outside. */
-static int wait_for_engine(pid_t engine, int signals, struct verdict *verdict)
+static bool has_ended(pid_t engine)
 {
-    int timeout = remote.job->timeout, status = SIGKILL;
-    int64_t deadline = timeout ? milliseconds() + (int64_t)timeout * 1000 : INT64_MAX;
-    for (bool told = false; waitpid(engine, &status, WNOHANG) != engine;) {
-        int signal = next_signal(signals, deadline);
+    siginfo_t info = {0};
+    return waitid(P_PID, engine, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid;
+}
+
+static int start_seconds(void)
+{
+    struct words variables = program_environment(remote.job, remote.job->programs);
+    const char *text = find_variable(&variables, "MINIMPI_TIMEOUT");
+    int seconds = text ? parse_number(text, INT_MAX) : 0;
+    return seconds > 0 ? seconds : START_SECONDS;
+}
+
+static struct verdict check_all_started(int seconds)
+{
+    for (int rank = 0; rank < remote.job->size; rank++) {
+        const char *host = remote.job->ranks[rank].host->name;
+        if (!remote.started[rank])
+            return (struct verdict){STATUS_FAILED,
+                                    format("rank %d on %s has not started after %d s. " LOGIN_ADVICE
+                                           " If it is only slow, raise MINIMPI_TIMEOUT.",
+                                           rank, host, seconds, host, remote.engine.name)};
+    }
+    return (struct verdict){0};
+}
+
+/* Returns when the engine has ended (leaving it to be reaped) or should be told to. A verdict with a status
+ * is one that the output thread knows nothing of. */
+static struct verdict watch_engine(pid_t engine, int signals)
+{
+    int timeout = remote.job->timeout, seconds = start_seconds();
+    int64_t time_limit = timeout ? milliseconds() + (int64_t)timeout * 1000 : INT64_MAX;
+    int64_t all_started = milliseconds() + (int64_t)seconds * 1000;
+    struct verdict verdict = {0};
+    while (!verdict.status && !remote.ending && !has_ended(engine)) {
+        int signal = next_signal(signals, MIN(time_limit, all_started));
         if (signal == SIGUSR1) {
             output_say("only the ranks of a job on one machine can be asked what they wait for");
         } else if (signal == SIGUSR2) {
             kill(engine, signal);
-        } else if (signal == SIGNAL_RANK_FAILED && !told) {
-            deadline = milliseconds() + LAST_WORDS_MS;
-        } else if (signal != SIGCHLD && !told) {
-            if (!remote.ending)
-                *verdict = signal ? interrupted(signal) : timed_out(timeout);
-            remote.ending = told = true;
-            kill(engine, SIGTERM);
-            deadline = milliseconds() + TERMINATE_MS;
+        } else if (signal && signal != SIGCHLD && signal != SIGNAL_RANK_FAILED) {
+            verdict = interrupted(signal);
+        } else if (!signal && time_limit <= all_started) {
+            verdict = timed_out(timeout);
+        } else if (!signal && output_is_stalled()) { /* the news may be stuck behind it */
+            all_started += (int64_t)seconds * 1000;
         } else if (!signal) {
-            break;
+            verdict = check_all_started(seconds);
+            all_started = INT64_MAX;
         }
     }
-    return status;
+    return verdict;
+}
+
+static void await_engine(pid_t engine, int signals, int delay)
+{
+    for (int64_t deadline = milliseconds() + delay; !has_ended(engine) && next_signal(signals, deadline);)
+        continue;
 }
 
 static struct verdict engine_verdict(int status)
@@ -247,13 +308,22 @@ void run_with_engine(const struct job *job, const char *other_host)
     remote.job = job;
     remote.first_to_finish = NO_RANK;
     remote.marks = pool_allocate(job->size, sizeof *remote.marks);
+    remote.started = pool_allocate(job->size, sizeof *remote.started);
     remote.engine = choose_engine(job, other_host);
     output_open(job);
     pid_t engine = start_engine();
     output_start();
 
-    struct verdict verdict = {0};
-    int status = wait_for_engine(engine, signals, &verdict);
+    struct verdict verdict = watch_engine(engine, signals);
+    if (!verdict.status)
+        await_engine(engine, signals, LAST_WORDS_MS);
+    if (!has_ended(engine)) {
+        remote.ending = true;
+        kill(engine, SIGTERM);
+        await_engine(engine, signals, TERMINATE_MS);
+    }
+    int status = 0;
+    waitpid(engine, &status, WNOHANG);
     wind_up();
     conclude(verdict.status ? verdict : remote.failure.status ? remote.failure : engine_verdict(status));
 }

@@ -52,6 +52,14 @@ static bool is_named(const struct words *names, size_t first, const char *assign
     return false;
 }
 
+const char *find_variable(const struct words *environment, const char *name)
+{
+    for (size_t i = 0; i < environment->count; i++)
+        if (names_variable(name, environment->at[i]))
+            return environment->at[i] + strlen(name) + 1;
+    return NULL;
+}
+
 static bool is_launchers(const char *assignment)
 {
     static const char *const prefixes[] = {
@@ -115,10 +123,8 @@ static struct verdict cannot_run(int rank, const char *name, int error, bool exi
 /* Other launchers find a program in the working folder too, and disagree on which that is under -wdir. */
 static const char *find_program(const struct recipe *recipe, int rank)
 {
-    const char *name = recipe->arguments[0], *path = NULL, *here = recipe->folder ? real_path(".") : ".";
-    for (size_t i = 0; i < recipe->environment.count; i++)
-        if (names_variable("PATH", recipe->environment.at[i]))
-            path = recipe->environment.at[i] + strlen("PATH=");
+    const char *name = recipe->arguments[0], *path = find_variable(&recipe->environment, "PATH"),
+               *here = recipe->folder ? real_path(".") : ".";
     const char *folder = recipe->folder ? recipe->folder : ".";
     const char *file = search_path(name, path, folder);
     if (file || (file = search_path(name, ".", folder)) || (here && (file = search_path(name, ".", here))))

@@ -15,6 +15,7 @@ struct child {
 void reserve_descriptors(int ranks);
 /* The variables for a program's ranks, without any of an outer launcher's. */
 struct words program_environment(const struct job *job, const struct program *program);
+const char *find_variable(const struct words *environment, const char *name);
 /* The file that a shell would run for `name`, given a PATH and a working folder; or NULL. */
 const char *search_path(const char *name, const char *path, const char *folder);
 /* Starts every rank, with its output watched, or quits with the reason why not. */
