@@ -35,7 +35,7 @@ static void bcast_in_pieces(struct plan *plan, const struct team *team, struct b
 void bcast_in_team(struct plan *plan, const struct team *team, struct buffer data, int root)
 {
     if (team->board) {
-        visit_bcast(plan, team, data, root);
+        visit_bcast(plan, team, &data, root);
         return;
     }
     struct team from_root = team_from(team, root);
@@ -64,7 +64,9 @@ void bcast_in_group(struct plan *plan, struct buffer data, int root)
 struct request *coll_bcast(struct comm *comm, const struct buffer *data, int root)
 {
     struct plan *plan = plan_new(comm, COLL_BCAST, root);
-    if (!comm->inter) {
+    if (plan->state->all.board) {
+        visit_bcast(plan, &plan->state->all, data, root);
+    } else if (!comm->inter) {
         bcast_in_group(plan, *data, root);
     } else if (root == MPI_ROOT) {
         plan_send(plan, &plan->state->remote, 0, *data);

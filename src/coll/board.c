@@ -1,7 +1,7 @@
 #include "coll/board.h"
 #include "core/shared.h"
 
-void board_wake(const struct board *board, int index)
+ALWAYS_INLINE void board_wake(const struct board *board, int index)
 {
     if (index != EVERYONE) {
         shared_wake(board->seats[index].job_rank);
@@ -26,17 +26,10 @@ __attribute__((noinline)) static bool look_for_room(struct board *board, uint64_
     for (int i = 0; i < board->size; i++) {
         if (i == board->me)
             continue;
-        /* These are sequentially consistent, like their partners in publish(): either we see the new
-         * value, or that rank sees `watched` and wakes us. Its reads come before our writes, too. */
-        struct desk *desk = board->seats[i].desk;
-        uint64_t finished = desk->finished;
-        if (!has_room(board, finished, end)) {
-            if (!desk->watched)
-                desk->watched = true;
-            finished = desk->finished;
-            if (!has_room(board, finished, end))
-                return false;
-        }
+        /* Acquire, paired with board_finish_round(): that rank's reads come before our writes. */
+        uint64_t finished = atomic_load_explicit(&board->seats[i].desk->finished, memory_order_acquire);
+        if (!has_room(board, finished, end))
+            return false;
         least = MIN(least, finished);
     }
     board->safe = least;
@@ -47,8 +40,10 @@ ALWAYS_INLINE char *board_reserve(struct board *board, size_t size)
 {
     uint64_t start = board->head, end = start;
     if (size > NOTICE_ROOM) {
-        if (start % RING_SIZE + size > RING_SIZE)
-            start = roundup(start, RING_SIZE);
+        /* Going back to the front early keeps repeated calls on the same few pages. */
+        uint64_t front = roundup(start, RING_SIZE);
+        if (start + size > front || (size <= RING_SIZE / 8 && has_room(board, board->safe, front + 2 * size)))
+            start = front;
         end = start + roundup(size, LINE);
     }
     if (unlikely(!has_room(board, board->safe, end)) && !look_for_room(board, end))
@@ -69,23 +64,14 @@ ALWAYS_INLINE void board_post(struct board *board, const char *data, uint32_t se
     atomic_store_explicit(&notice->round, board->round, memory_order_release);
 }
 
-static void publish(struct board *board)
-{
-    board->unpublished = 0;
-    board->mine->finished = board->round;
-    if (board->mine->watched) {
-        board->mine->watched = false;
-        board_wake(board, EVERYONE);
-    }
-}
-
 ALWAYS_INLINE void board_finish_round(struct board *board, size_t size)
 {
     board->starts[++board->round % NOTICES] = board->head;
-    board->unpublished += size;
-    /* Rarely enough to keep the cache line still, yet what is left unsaid never fills a writer's desk. */
-    if (board->round % (NOTICES / 4) == 0 || board->unpublished >= RING_SIZE / 8)
-        publish(board);
+    /* Seldom enough to keep the cache line still; the notices left uncovered never fill a desk. */
+    if (board->round % (NOTICES / 4) == 0 || size > NOTICE_ROOM) {
+        atomic_store_explicit(&board->mine->finished, board->round, memory_order_release);
+        board_wake(board, EVERYONE);
+    }
 }
 
 bool board_arrive(struct board *board)

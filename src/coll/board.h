@@ -23,7 +23,6 @@ struct notice {
 
 struct desk {
     _Alignas(2 * LINE) _Atomic uint64_t finished; /* the rounds before this one; published now and then */
-    _Atomic uint32_t watched;                     /* a rank waits for `finished` to move */
     _Atomic uint32_t departures;                  /* the ranks that will never touch this desk again */
 
     /* On the first desk only; see board_arrive(). */
@@ -43,7 +42,6 @@ struct board {
     uint64_t round;
     uint64_t safe;                  /* every rank is known to have finished the rounds before this one */
     uint64_t head, starts[NOTICES]; /* bytes taken from the ring: by now, and by the start of recent rounds */
-    size_t unpublished;             /* bytes of the rounds that `finished` does not cover yet */
 
     struct board *next_retired;
     struct seat {

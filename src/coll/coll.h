@@ -1,4 +1,4 @@
-/* Collective operations, on top of the core. Each begins a task: wait for the request, then free it.
+/* Collective operations, on top of the core. Each returns a request: wait for it, then free it.
  * The structs and arrays that describe the arguments are needed only until the function returns. */
 #ifndef COLL_COLL_H
 #define COLL_COLL_H
@@ -110,10 +110,11 @@ struct request *coll_allgather_bytes(struct comm *comm, const void *mine, void *
 /* The barrier of MPI_Finalize, which does not match an MPI_Barrier. */
 struct request *coll_finalize(struct comm *world);
 
-/* `alarm` hears of a disagreement as soon as this rank finds one, and may end the job. Otherwise the ranks
- * that this one warns could end it first, with less to say. */
+/* Optional, before a collective. If `blocking`, the caller will wait for it at once, so the function that
+ * begins it may linger. `alarm` hears of a disagreement as soon as this rank finds one, and may end the job;
+ * otherwise the ranks that this one warns could end it first, with less to say. */
 typedef void coll_alarm(struct comm *comm, int error, const char *detail);
-void coll_set_alarm(struct comm *comm, coll_alarm *alarm);
+void coll_prepare(struct comm *comm, bool blocking, coll_alarm *alarm);
 
 /* To be called after a blocking collective that no rank leaves before all have entered it. Now and then this
  * waits for the node's other ranks, to set up memory that they share. */

@@ -5,6 +5,7 @@
  * collective, root or algorithm is derailed: it still sends, but no longer waits for messages. */
 #include "coll/plan.h"
 #include "coll/visit.h"
+#include "core/rank.h"
 #include "util/memory.h"
 #include <string.h>
 
@@ -30,12 +31,14 @@ struct step {
     };
 };
 
-struct plan *plan_new(struct comm *comm, enum collective which, int root)
+ALWAYS_INLINE struct plan *plan_new(struct comm *comm, enum collective which, int root)
 {
     struct coll_state *state = state_of(comm);
     struct plan *plan = pool_take_plan(state->pool);
     plan->comm = comm;
     plan->state = state;
+    plan->blocking = state->blocking;
+    state->blocking = false;
     plan->sequence = comm->collectives_started++ % LOCAL_GROUP_TAG;
     plan->label = label_make(which, root == MPI_ROOT ? comm->rank : root < 0 ? NO_ROOT : root);
     plan->count = plan->next = plan->oldest = 0;
@@ -51,7 +54,7 @@ bool plan_choose_long(struct plan *plan, bool is_long)
     return is_long;
 }
 
-void plan_set_reduction(struct plan *plan, const struct reduction *reduction)
+ALWAYS_INLINE void plan_set_reduction(struct plan *plan, const struct reduction *reduction)
 {
     plan->reduction = *reduction;
     plan->holds_reduction =
@@ -113,7 +116,7 @@ void plan_copy(struct plan *plan, struct buffer to, struct buffer from)
     }
 }
 
-ALWAYS_INLINE void plan_visit(struct plan *plan, struct visit *visit, struct buffer out, struct buffer in)
+void plan_visit(struct plan *plan, struct visit *visit, struct buffer out, struct buffer in)
 {
     struct step *step = add_step(plan, STEP_VISIT, in);
     step->source = out;
@@ -252,7 +255,10 @@ static bool advance(struct request *task)
     return true;
 }
 
-struct request *plan_begin(struct plan *plan)
+ALWAYS_INLINE struct request *plan_begin(struct plan *plan)
 {
-    return task_begin(plan->comm, plan->label, advance, plan);
+    if (plan->count > 0 || plan->error || plan->holds_reduction)
+        return task_begin(plan->comm, plan->label, advance, plan);
+    pool_return_plan(plan->state->pool, plan);
+    return self->sent; /* nothing is left to do, and this request is always complete */
 }

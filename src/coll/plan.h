@@ -22,7 +22,7 @@ struct plan {
     struct comm *comm;
     struct coll_state *state;
     uint32_t sequence, label;
-    bool holds_reduction;
+    bool blocking, holds_reduction;
     struct reduction reduction;
 
     struct step *steps;

@@ -36,7 +36,7 @@ void pool_leave(struct coll_pool *pool)
     *core_coll_pool() = NULL;
 }
 
-struct plan *pool_take_plan(struct coll_pool *pool)
+ALWAYS_INLINE struct plan *pool_take_plan(struct coll_pool *pool)
 {
     struct plan *plan = pool->spares;
     if (unlikely(!plan))
@@ -61,7 +61,7 @@ static COLD void absorb_overflows(struct plan *plan)
     plan->scratch = allocate_raw(plan->scratch_size + SCRATCH_ALIGNMENT);
 }
 
-void pool_return_plan(struct coll_pool *pool, struct plan *plan)
+ALWAYS_INLINE void pool_return_plan(struct coll_pool *pool, struct plan *plan)
 {
     if (unlikely(plan->overflows))
         absorb_overflows(plan);

@@ -1,10 +1,18 @@
 /* The reductions of a whole communicator: within each node and then among nodes, where that keeps the order
  * that the operator needs. A barrier is an allreduce of nothing. */
 #include "coll/fold.h"
+#include "coll/visit.h"
 
 static bool by_node(const struct plan *plan)
 {
     return plan->state->two_levels && (plan->reduction.commutative || plan->state->nodes_in_order);
+}
+
+/* The short way to where a communicator within one node ends up anyway. */
+static ALWAYS_INLINE bool on_board(struct plan *plan, const void *in, void *out, size_t count, int root)
+{
+    const struct team *all = &plan->state->all;
+    return all->board && visit_reduce(plan, all, in, out, count, root);
 }
 
 static void reduce_in_group(struct plan *plan, const void *in, void *out, size_t count, int root)
@@ -50,6 +58,8 @@ struct request *coll_reduce(struct comm *comm, const struct operands *operands, 
     if (root == MPI_PROC_NULL)
         return plan_begin(plan);
     plan_set_reduction(plan, &operands->reduction);
+    if (on_board(plan, operands->in, operands->out, operands->count, root))
+        return plan_begin(plan);
     if (!comm->inter)
         reduce_in_group(plan, operands->in, operands->out, operands->count, root);
     else if (root == MPI_ROOT)
@@ -81,7 +91,8 @@ struct request *coll_allreduce(struct comm *comm, const struct operands *operand
 {
     struct plan *plan = plan_new(comm, COLL_ALLREDUCE, NO_ROOT);
     plan_set_reduction(plan, &operands->reduction);
-    allreduce(plan, operands->in, operands->out, operands->count);
+    if (!on_board(plan, operands->in, operands->out, operands->count, EVERYONE))
+        allreduce(plan, operands->in, operands->out, operands->count);
     return plan_begin(plan);
 }
 
@@ -90,7 +101,8 @@ struct request *coll_barrier(struct comm *comm)
     struct plan *plan = plan_new(comm, COLL_BARRIER, NO_ROOT);
     plan->reduction =
         (struct reduction){.type = type_predefined(MPI_BYTE), .commutative = true, .predefined = true};
-    allreduce(plan, NULL, NULL, 0);
+    if (!on_board(plan, NULL, NULL, 0, EVERYONE))
+        allreduce(plan, NULL, NULL, 0);
     return plan_begin(plan);
 }
 

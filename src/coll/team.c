@@ -53,9 +53,11 @@ struct coll_state *state_create(struct comm *comm)
     return state;
 }
 
-void coll_set_alarm(struct comm *comm, coll_alarm *alarm)
+ALWAYS_INLINE void coll_prepare(struct comm *comm, bool blocking, coll_alarm *alarm)
 {
-    state_of(comm)->alarm = alarm;
+    struct coll_state *state = state_of(comm);
+    state->blocking = blocking;
+    state->alarm = alarm;
 }
 
 void coll_forget(struct comm *comm)

@@ -44,6 +44,7 @@ static inline struct team team_from(const struct team *team, int root)
 /* What the collectives keep for a communicator. */
 struct coll_state {
     struct coll_pool *pool;
+    bool blocking;      /* the next collective is */
     coll_alarm *alarm;  /* or NULL */
     struct team all;    /* the local group */
     struct team remote; /* the peers: `all` again, unless this is an intercommunicator */

@@ -1,17 +1,23 @@
 #include "coll/visit.h"
 #include "coll/fold.h"
+#include "core/block.h"
+#include "core/rank.h"
 #include "util/copy.h"
+#include "util/settings.h"
 
-#define CHUNK (16 * KIB) /* unless crowded: then each round costs every rank a turn, so they are made few */
 #define LONG_REDUCTION (4 * KIB)
 #define LONG_REDUCTION_IF_CROWDED (32 * KIB)
 enum {
     MOST_TO_READ = 16
 }; /* ranks whose short data one rank reads faster than a tree of messages brings it */
 
+enum { LINGER_SPINS = 256, LINGER_YIELDS = 3 };
+
+/* Deals with the current chunk; false if it has to be called again. */
+typedef bool chunk_step(struct plan *, struct visit *);
+
 struct visit {
-    /* Deals with the current chunk; false if it has to be called again. */
-    bool (*take_chunk)(struct plan *, struct visit *);
+    chunk_step *take_chunk;
     const struct team *team;
     struct board *board;
     uint64_t ticket;
@@ -109,7 +115,7 @@ static ALWAYS_INLINE void finish_round(struct visit *visit, size_t size)
 
 /* Moving data */
 
-static bool bcast_chunk(struct plan *plan, struct visit *visit)
+static inline bool bcast_chunk(struct plan *plan, struct visit *visit)
 {
     struct board *board = visit->board;
     if (board->me == visit->root) {
@@ -145,7 +151,7 @@ static ALWAYS_INLINE void take_block(const struct visit *visit, int from, size_t
     copy_in(&block, visit->done, board_data(visit->board, from) + offset, visit->size);
 }
 
-static bool allgather_chunk(struct plan *plan, struct visit *visit)
+static inline bool allgather_chunk(struct plan *plan, struct visit *visit)
 {
     struct board *board = visit->board;
     if (!visit->posted) {
@@ -164,7 +170,7 @@ static bool allgather_chunk(struct plan *plan, struct visit *visit)
 }
 
 /* A notice holds a chunk for each of the other ranks, in order. */
-static bool alltoall_chunk(struct plan *plan, struct visit *visit)
+static inline bool alltoall_chunk(struct plan *plan, struct visit *visit)
 {
     struct board *board = visit->board;
     size_t size = visit->size, total = size * (board->size - 1);
@@ -229,9 +235,14 @@ static const char *fold_leaves_at(const struct plan *plan, const struct visit *v
 static ALWAYS_INLINE void fold_part(const struct plan *plan, const struct visit *visit, struct part part,
                                     char *into)
 {
-    if (part.size > 0 && !plan->error)
-        fold_leaves_at(plan, visit, part, (uint32_t)part.size / (uint32_t)plan->reduction.type->size, 0,
-                       fold_leaves(visit->board->size), into, visit->temporaries);
+    if (part.size == 0 || plan->error)
+        return;
+    size_t values = (uint32_t)part.size / (uint32_t)plan->reduction.type->size;
+    if (visit->board->size == 2)
+        reduction_apply(&plan->reduction, into, operand(visit, 0, part), operand(visit, 1, part), values);
+    else
+        fold_leaves_at(plan, visit, part, values, 0, fold_leaves(visit->board->size), into,
+                       visit->temporaries);
 }
 
 static ALWAYS_INLINE char *result_chunk(const struct visit *visit)
@@ -240,7 +251,7 @@ static ALWAYS_INLINE char *result_chunk(const struct visit *visit)
 }
 
 /* Whoever wants the result reduces all of it. */
-static bool reduce_chunk(struct plan *plan, struct visit *visit)
+static inline bool reduce_chunk(struct plan *plan, struct visit *visit)
 {
     struct board *board = visit->board;
     if (!visit->posted && visit->root != board->me) {
@@ -259,7 +270,7 @@ static bool reduce_chunk(struct plan *plan, struct visit *visit)
 
 /* The last rank to arrive reduces for all, and posts the result in a second round. When ranks take turns on
  * the CPUs, each then needs one turn, and a short one. */
-static bool meet(struct plan *plan, struct visit *visit)
+static inline bool meet(struct plan *plan, struct visit *visit)
 {
     struct board *board = visit->board;
     if (!visit->second_round) {
@@ -341,13 +352,11 @@ static bool reduce_chunk_in_slices(struct plan *plan, struct visit *visit)
     return true;
 }
 
-bool visit_advance(struct plan *plan, struct visit *visit)
+static ALWAYS_INLINE bool take_chunks(struct plan *plan, struct visit *visit, chunk_step *take_chunk)
 {
-    if (unlikely(visit->board->serving != visit->ticket))
-        return false;
     do {
         visit->size = MIN(visit->chunk, visit->length - visit->done);
-        if (!visit->take_chunk(plan, visit))
+        if (!take_chunk(plan, visit))
             return false;
         visit->done += visit->size;
     } while (visit->done < visit->length && !visit->stopped);
@@ -355,14 +364,37 @@ bool visit_advance(struct plan *plan, struct visit *visit)
     return true;
 }
 
+bool visit_advance(struct plan *plan, struct visit *visit)
+{
+    return visit->board->serving == visit->ticket && take_chunks(plan, visit, visit->take_chunk);
+}
+
 /* Planning */
 
-static ALWAYS_INLINE struct visit *new_visit(struct plan *plan, const struct team *team,
-                                             bool (*take_chunk)(struct plan *, struct visit *),
-                                             struct blocks out, struct blocks in, int root)
+/* Most visits are over in less time than a task takes to make. So one that no step precedes starts at once,
+ * and a blocking call stays with it for a moment whenever it is held up. */
+static ALWAYS_INLINE bool finish_at_once(struct plan *plan, struct visit *visit, chunk_step *take_chunk)
 {
-    struct visit *visit = plan_scratch(plan, sizeof *visit);
-    visit->take_chunk = take_chunk;
+    const struct board *board = visit->board;
+    if (unlikely(plan->count > 0 || board->serving != visit->ticket))
+        return false;
+    uint64_t round = board->round;
+    for (int tries = 0; !take_chunks(plan, visit, take_chunk); tries++) {
+        if (board->round != round) {
+            round = board->round;
+            tries = 0;
+        }
+        if (!plan->blocking || self->lock.in_use || settings.wait == WAITING_SLEEP ||
+            tries == (board->crowded ? LINGER_YIELDS : LINGER_SPINS))
+            return false;
+        block(board->crowded ? BLOCK_YIELD : BLOCK_SPIN, NULL, 0, 0);
+    }
+    return true;
+}
+
+static ALWAYS_INLINE void describe(struct visit *visit, const struct team *team, struct blocks out,
+                                   struct blocks in, int root)
+{
     visit->team = team;
     visit->board = team->board;
     visit->ticket = team->board->tickets++;
@@ -370,16 +402,25 @@ static ALWAYS_INLINE struct visit *new_visit(struct plan *plan, const struct tea
     visit->out = out;
     visit->in = in;
     visit->length = out.first.size;
-    visit->chunk = team->board->crowded ? MOST_PER_ROUND : CHUNK;
+    visit->chunk = MOST_PER_ROUND;
     visit->done = visit->heard = 0;
     visit->stopped = visit->posted = visit->second_round = false;
-    plan_visit(plan, visit, out.first, in.first);
-    return visit;
 }
 
-void visit_bcast(struct plan *plan, const struct team *team, struct buffer data, int root)
+static ALWAYS_INLINE void begin(struct plan *plan, struct visit *visit, chunk_step *take_chunk)
 {
-    new_visit(plan, team, bcast_chunk, (struct blocks){.first = data}, (struct blocks){0}, root);
+    if (likely(finish_at_once(plan, visit, take_chunk)))
+        return;
+    visit->take_chunk = take_chunk;
+    plan_visit(plan, memcpy(plan_scratch(plan, sizeof *visit), visit, sizeof *visit), visit->out.first,
+               visit->in.first);
+}
+
+void visit_bcast(struct plan *plan, const struct team *team, const struct buffer *data, int root)
+{
+    struct visit visit;
+    describe(&visit, team, (struct blocks){.first = *data}, (struct blocks){0}, root);
+    begin(plan, &visit, bcast_chunk);
 }
 
 static ALWAYS_INLINE void plan_own_block(struct plan *plan, struct buffer to, struct buffer from)
@@ -391,19 +432,21 @@ static ALWAYS_INLINE void plan_own_block(struct plan *plan, struct buffer to, st
 void visit_allgather(struct plan *plan, const struct team *team, const struct buffer *mine,
                      const struct blocks *all)
 {
-    struct blocks out = {.first = mine ? *mine : block_at(all, team->me)};
-    plan_own_block(plan, block_at(all, team->me), out.first);
-    new_visit(plan, team, allgather_chunk, out, *all, EVERYONE);
+    struct visit visit;
+    describe(&visit, team, (struct blocks){.first = mine ? *mine : block_at(all, team->me)}, *all, EVERYONE);
+    plan_own_block(plan, block_at(all, team->me), visit.out.first);
+    begin(plan, &visit, allgather_chunk);
 }
 
 void visit_alltoall(struct plan *plan, const struct team *team, const struct blocks *out,
                     const struct blocks *in)
 {
-    out = out ? out : in;
-    plan_own_block(plan, block_at(in, team->me), block_at(out, team->me));
-    struct visit *visit = new_visit(plan, team, alltoall_chunk, *out, *in, EVERYONE);
+    struct visit visit;
+    describe(&visit, team, out ? *out : *in, *in, EVERYONE);
     if (team->size > 2)
-        visit->chunk = MIN(visit->chunk, MOST_PER_ROUND / (team->size - 1) / LINE * LINE);
+        visit.chunk = MOST_PER_ROUND / (team->size - 1) / LINE * LINE;
+    plan_own_block(plan, block_at(in, team->me), block_at(&visit.out, team->me));
+    begin(plan, &visit, alltoall_chunk);
 }
 
 bool visit_reduce(struct plan *plan, const struct team *team, const void *in, void *out, size_t count,
@@ -411,27 +454,26 @@ bool visit_reduce(struct plan *plan, const struct team *team, const void *in, vo
 {
     const struct datatype *type = plan->reduction.type;
     bool crowded = team->board->crowded;
-    struct blocks from = {.first = plan_values(plan, in, count)},
-                  to = {.first = plan_values(plan, out, count)};
-    size_t length = from.first.size;
+    size_t length = count * type->size;
     bool sliced = team->size > 2 && length > (crowded ? LONG_REDUCTION_IF_CROWDED : LONG_REDUCTION);
     if (!plan->reduction.predefined || !type->dense || (!sliced && !crowded && team->size > MOST_TO_READ))
         return false;
 
-    bool meets = crowded && root == EVERYONE && team->size > 2;
-    struct visit *visit = new_visit(plan, team,
-                                    sliced  ? reduce_chunk_in_slices
-                                    : meets ? meet
-                                            : reduce_chunk,
-                                    from, to, root);
-    if (team->size == 2 && length <= visit->chunk)
-        return true;
-    if (sliced)
-        visit->chunk = MOST_PER_ROUND;
-    visit->chunk -= visit->chunk % type->size;
-    size_t part = sliced ? visit->chunk / team->size + type->size : MIN(length, visit->chunk);
-    visit->temporaries = plan_scratch(plan, (__builtin_ctz(fold_leaves(team->size)) + 1) * part);
+    struct visit visit;
+    describe(&visit, team, blocks_of_bytes(in, length), blocks_of_bytes(out, length), root);
+    if (length > visit.chunk)
+        visit.chunk -= visit.chunk % type->size;
+    size_t part = sliced ? visit.chunk / team->size + type->size : length;
+    if (team->size > 2 && length > 0)
+        visit.temporaries = plan_scratch(plan, (__builtin_ctz(fold_leaves(team->size)) + 1) * part);
     if (sliced && root != EVERYONE && root != team->me)
-        visit->in.first.base = plan_scratch(plan, part);
+        visit.in.first.base = plan_scratch(plan, part);
+
+    if (sliced)
+        begin(plan, &visit, reduce_chunk_in_slices);
+    else if (crowded && root == EVERYONE && team->size > 2)
+        begin(plan, &visit, meet);
+    else
+        begin(plan, &visit, reduce_chunk);
     return true;
 }

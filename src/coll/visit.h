@@ -5,7 +5,7 @@
 
 #include "coll/board.h"
 
-void visit_bcast(struct plan *plan, const struct team *team, struct buffer data, int root);
+void visit_bcast(struct plan *plan, const struct team *team, const struct buffer *data, int root);
 
 /* With NULL for `mine` or `out`, in place. */
 void visit_allgather(struct plan *plan, const struct team *team, const struct buffer *mine,

@@ -8,20 +8,16 @@ void end_if_errors_are_fatal(struct comm *comm, int error, const char *detail)
         invoke_error_handler(comm, error, "%s", detail);
 }
 
-int resolve_root(struct comm *comm, int root, struct role *role)
+int raise_root(struct comm *comm, int root)
 {
-    bool names_a_peer = root >= 0 && root < comm->peer_count;
-    if (comm->inter && !names_a_peer && root != MPI_ROOT && root != MPI_PROC_NULL)
+    if (comm->inter)
         return raise_error(
             comm, MPI_ERR_ROOT,
             "root %d is not in the remote group of %s, which has %d ranks.\n"
             "Pass MPI_ROOT at the root, MPI_PROC_NULL elsewhere in its group, and its rank in the other.",
             root, comm->name, comm->peer_count);
-    if (!comm->inter && !names_a_peer)
-        return raise_error(comm, MPI_ERR_ROOT, "root %d is not a rank of %s.\nPass a root from 0 to %d.",
-                           root, comm->name, comm->size - 1);
-    *role = (struct role){.root = root == (comm->inter ? MPI_ROOT : comm->rank), .member = names_a_peer};
-    return MPI_SUCCESS;
+    return raise_error(comm, MPI_ERR_ROOT, "root %d is not a rank of %s.\nPass a root from 0 to %d.", root,
+                       comm->name, comm->size - 1);
 }
 
 int raise_in_place(struct comm *comm)

@@ -14,14 +14,14 @@
 
 void end_if_errors_are_fatal(struct comm *comm, int error, const char *detail);
 
-static inline int open_collective(MPI_Comm handle, const MPI_Request *request, struct comm **comm)
+static ALWAYS_INLINE int open_collective(MPI_Comm handle, const MPI_Request *request, struct comm **comm)
 {
     TRY(resolve_comm(handle, comm));
-    coll_set_alarm(*comm, end_if_errors_are_fatal);
+    coll_prepare(*comm, request == BLOCKING, end_if_errors_are_fatal);
     return check_pointer(*comm, request, "request");
 }
 
-static inline int conclude(struct request *task, MPI_Request *request)
+static ALWAYS_INLINE int conclude(struct request *task, MPI_Request *request)
 {
     if (request == BLOCKING)
         return finish_request(task, MPI_STATUS_IGNORE);
@@ -30,7 +30,7 @@ static inline int conclude(struct request *task, MPI_Request *request)
 }
 
 /* The same, for a collective that no rank leaves before all have entered it. */
-static inline int conclude_meeting(struct comm *comm, struct request *task, MPI_Request *request)
+static ALWAYS_INLINE int conclude_meeting(struct comm *comm, struct request *task, MPI_Request *request)
 {
     TRY(conclude(task, request));
     if (request == BLOCKING)
@@ -43,7 +43,16 @@ struct role {
     bool root, member;
 };
 
-int resolve_root(struct comm *comm, int root, struct role *role);
+COLD int raise_root(struct comm *comm, int root);
+
+static ALWAYS_INLINE int resolve_root(struct comm *comm, int root, struct role *role)
+{
+    role->member = root >= 0 && root < comm->peer_count;
+    role->root = root == (comm->inter ? MPI_ROOT : comm->rank);
+    if (unlikely(!role->member) && !(comm->inter && (root == MPI_ROOT || root == MPI_PROC_NULL)))
+        return surely_an_error(raise_root(comm, root));
+    return MPI_SUCCESS;
+}
 
 /* An array of int, MPI_Aint or MPI_Count. */
 struct numbers {
@@ -85,8 +94,8 @@ struct side {
 COLD int raise_in_place(struct comm *comm);
 
 /* Data that any rank of `comm` may get to handle. */
-static inline int resolve_data(struct comm *comm, const void *base, MPI_Count count, MPI_Datatype type,
-                               struct buffer *buffer)
+static ALWAYS_INLINE int resolve_data(struct comm *comm, const void *base, MPI_Count count, MPI_Datatype type,
+                                      struct buffer *buffer)
 {
     if (unlikely(base == MPI_IN_PLACE))
         return surely_an_error(raise_in_place(comm));
@@ -131,7 +140,7 @@ static ALWAYS_INLINE int resolve_blocks(struct comm *comm, const struct side *si
 COLD int raise_aliased(struct comm *comm);
 
 /* Refuses a rank's own data if it is to be sent from and received into one place. */
-static inline int check_apart(struct comm *comm, struct buffer sent, struct buffer received)
+static ALWAYS_INLINE int check_apart(struct comm *comm, struct buffer sent, struct buffer received)
 {
     if (unlikely(sent.base == received.base) && sent.layout == received.layout && sent.size && received.size)
         return surely_an_error(raise_aliased(comm));
