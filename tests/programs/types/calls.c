@@ -140,6 +140,8 @@ static void check_labels(void)
     int key, value = 0, found, *pointer;
     MPI_Type_contiguous(2, MPI_INT, &type);
     check_name(MPI_DOUBLE_INT, "MPI_DOUBLE_INT");
+    check_name(MPI_C_FLOAT_COMPLEX, "MPI_C_COMPLEX");
+    check_name(MPI_LONG_LONG, "MPI_LONG_LONG_INT");
     check_name(MPI_DATATYPE_NULL, "MPI_DATATYPE_NULL");
     MPI_Type_set_name(MPI_SHORT, "half");
     check_name(MPI_SHORT, "half");
