@@ -1,6 +1,7 @@
 #include "ofi/library.h"
 
 #include "util/load.h"
+#include <stdio.h>
 #include <stdlib.h>
 
 struct libfabric libfabric;
@@ -20,10 +21,13 @@ bool ofi_load(struct reason *why)
                         "Install libfabric 1.9 or later, or add its folder to LD_LIBRARY_PATH.", why);
 }
 
+static char universe_size[16];
+
 /* These have no other switch. A value that the user has set stands. */
 static const struct {
     const char *name, *value;
 } variables[] = {
+    {"FI_UNIVERSE_SIZE", universe_size}, /* queues are sized by it, and the default overflows some devices */
     {"FI_MR_CACHE_MONITOR", "disabled"}, /* the default one patches munmap, brk and their kin */
     {"FI_MR_CACHE_MAX_COUNT", "0"},
     {"IPATH_NO_BACKTRACE", "1"}, /* the PSM libraries catch fatal signals and pin the process */
@@ -31,8 +35,9 @@ static const struct {
     {"HFI_NO_CPUAFFINITY", "1"},
 };
 
-void ofi_shield_process(struct process_state *saved)
+void ofi_shield_process(struct process_state *saved, int ranks)
 {
+    snprintf(universe_size, sizeof universe_size, "%d", ranks);
     *saved = (struct process_state){0};
     sigset_t all;
     sigfillset(&all);

@@ -26,7 +26,7 @@ struct process_state {
 };
 
 /* Loading the library and starting a provider go between these two. */
-void ofi_shield_process(struct process_state *saved);
+void ofi_shield_process(struct process_state *saved, int ranks);
 void ofi_restore_process(const struct process_state *saved);
 
 #endif

@@ -168,7 +168,7 @@ static struct channel *open_provider(const struct job *job, struct fi_info *info
 static struct channel *ofi_open(const struct job *job, struct address *mine, struct reason *why)
 {
     struct process_state saved;
-    ofi_shield_process(&saved);
+    ofi_shield_process(&saved, job->size);
     struct fi_info *info = ofi_choose_provider(why);
     struct channel *channel = info ? open_provider(job, info, mine, why) : NULL;
     ofi_restore_process(&saved);
