@@ -21,14 +21,15 @@ bool ofi_load(struct reason *why)
                         "Install libfabric 1.9 or later, or add its folder to LD_LIBRARY_PATH.", why);
 }
 
-static char universe_size[16];
+static char universe_size[16], message_size[16];
 
 /* These have no other switch. A value that the user has set stands. */
 static const struct {
     const char *name, *value;
 } variables[] = {
     {"FI_UNIVERSE_SIZE", universe_size}, /* queues are sized by it, and the default overflows some devices */
-    {"FI_MR_CACHE_MONITOR", "disabled"}, /* the default one patches munmap, brk and their kin */
+    {"FI_OFI_RXM_BUFFER_SIZE", message_size}, /* or it would cut our longest messages in two */
+    {"FI_MR_CACHE_MONITOR", "disabled"},      /* the default one patches munmap, brk and their kin */
     {"FI_MR_CACHE_MAX_COUNT", "0"},
     {"IPATH_NO_BACKTRACE", "1"}, /* the PSM libraries catch fatal signals and pin the process */
     {"IPATH_NO_CPUAFFINITY", "1"},
@@ -38,6 +39,7 @@ static const struct {
 void ofi_shield_process(struct process_state *saved, int ranks)
 {
     snprintf(universe_size, sizeof universe_size, "%d", ranks);
+    snprintf(message_size, sizeof message_size, "%d", OFI_MESSAGE_SIZE);
     *saved = (struct process_state){0};
     sigset_t all;
     sigfillset(&all);

@@ -7,6 +7,9 @@
 #include <rdma/fi_errno.h>
 #include <signal.h>
 
+/* The longest message that we send: 16 KiB and the headers. */
+#define OFI_MESSAGE_SIZE 16640
+
 /* The rest of the interface is inline. */
 extern struct libfabric {
     __typeof__(fi_version) *version;

@@ -63,7 +63,9 @@ static void note_refusal(struct ofi *ofi, struct ofi_peer *peer)
     if (list_empty(&peer->stalled))
         list_append(&ofi->stalled, &peer->stalled);
     int64_t now = clock_now();
-    if (!ofi->posted && ofi->info->domain_attr->data_progress == FI_PROGRESS_AUTO)
+    const struct fi_info *info = ofi->info;
+    if (!ofi->posted && info->ep_attr->protocol == FI_PROTO_RXM &&
+        info->domain_attr->data_progress == FI_PROGRESS_AUTO)
         peer->refused_for += MIN(now - peer->last_refusal, LONGEST_GAP);
     peer->last_refusal = now;
     if (peer->refused_for > settings.timeout * SECOND)

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MESSAGE_SIZE (16 * KIB) /* beyond this, providers start a rendezvous of their own */
 #define COMPLETIONS_PER_POLL 16
 #define NAP MILLISECOND /* when no descriptor will tell us of work */
 
@@ -139,7 +138,7 @@ static struct channel *open_provider(const struct job *job, struct fi_info *info
         .wait_fd = -1,
         .peers = allocate(job->size, sizeof *ofi->peers)};
     ofi->link = (struct link){
-        .max_packet = MIN(MESSAGE_SIZE, info->ep_attr->max_msg_size) - sizeof(struct ofi_header),
+        .max_packet = MIN(OFI_MESSAGE_SIZE, info->ep_attr->max_msg_size) - sizeof(struct ofi_header),
         .eager_limit = 64 * KIB,
         .can_get = info->caps & FI_RMA,
         .can_put = info->caps & FI_RMA,

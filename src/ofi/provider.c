@@ -20,6 +20,12 @@ static bool is_hardware(const struct fi_info *info)
     return false;
 }
 
+static bool is_local(const struct fi_info *info)
+{
+    return strcmp(info->fabric_attr->prov_name, "shm") == 0 ||
+           strcmp(info->fabric_attr->prov_name, "sm2") == 0;
+}
+
 /* Loading can take a good part of a second, which a plain Ethernet cluster should not pay. */
 static bool has_adapter(void)
 {
@@ -41,7 +47,7 @@ static struct fi_info *ask(const struct fi_info *hints)
 static struct fi_info *first_offer(const struct fi_info *hints, bool hardware)
 {
     struct fi_info *list = ask(hints), *offer = list;
-    while (offer && hardware && !is_hardware(offer))
+    while (offer && (hardware ? !is_hardware(offer) : is_local(offer)))
         offer = offer->next;
     offer = offer ? libfabric.dupinfo(offer) : NULL;
     libfabric.freeinfo(list);
@@ -49,12 +55,14 @@ static struct fi_info *first_offer(const struct fi_info *hints, bool hardware)
 }
 
 /* Some providers connect on first use, which takes both ends. Unless they do that in a thread of their own, a
- * first send waits for its receiver to enter MPI, and a busy peer looks like an unreachable one. */
+ * first send waits for its receiver to enter MPI, and a busy peer looks like an unreachable one. The ofi_rxm
+ * layer has such a thread; the tcp provider alone claims automatic progress, but has none. */
 static struct fi_info *with_own_progress(struct fi_info *hints, struct fi_info *info)
 {
-    if (is_hardware(info) && info->ep_attr->protocol != FI_PROTO_RXM)
+    const char *name = info->fabric_attr->prov_name;
+    if (info->ep_attr->protocol != FI_PROTO_RXM && strcmp(name, "tcp") != 0)
         return info;
-    hints->fabric_attr->prov_name = strdup(info->fabric_attr->prov_name);
+    hints->fabric_attr->prov_name = strdup(strcmp(name, "tcp") == 0 ? "tcp;ofi_rxm" : name);
     hints->domain_attr->name = strdup(info->domain_attr->name);
     hints->addr_format = info->addr_format;
     hints->domain_attr->threading = FI_THREAD_SAFE;
@@ -86,10 +94,11 @@ struct fi_info *ofi_choose_provider(struct reason *why)
     hints->domain_attr->resource_mgmt = FI_RM_ENABLED;
     hints->domain_attr->av_type = FI_AV_TABLE;
 
-    /* Hardware before software, and then with RMA before without. */
+    /* Hardware before software, and then with RMA before without. Software may run on loopback alone. */
     for (int attempt = 0; !info && attempt < (named ? 4 : 2); attempt++) {
-        hints->caps = FI_MSG | FI_REMOTE_COMM | (attempt % 2 ? 0 : FI_RMA);
-        info = first_offer(hints, attempt < 2);
+        bool hardware = attempt < 2;
+        hints->caps = FI_MSG | (attempt % 2 ? 0 : FI_RMA) | (hardware ? FI_REMOTE_COMM : 0);
+        info = first_offer(hints, hardware);
     }
     if (info)
         info = with_own_progress(hints, info);
