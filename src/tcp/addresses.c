@@ -157,9 +157,10 @@ static uint32_t link_speed(const char *name)
     struct ifreq request = {.ifr_data = (void *)&link};
     snprintf(request.ifr_name, sizeof request.ifr_name, "%s", name);
     int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    bool known = ioctl(fd, SIOCETHTOOL, &request) == 0 && ethtool_cmd_speed(&link) != (uint32_t)SPEED_UNKNOWN;
+    ioctl(fd, SIOCETHTOOL, &request);
     close(fd);
-    return known ? ethtool_cmd_speed(&link) : 0;
+    uint32_t speed = (uint32_t)link.speed_hi << 16 | link.speed;
+    return speed == (uint32_t)SPEED_UNKNOWN ? 0 : speed;
 }
 
 bool tcp_publish(const struct ifaddrs *interfaces, uint16_t port, struct address *mine, struct text *names,
