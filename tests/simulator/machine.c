@@ -18,6 +18,7 @@ struct process {
     char *stack;
     int64_t now;
     bool asleep;
+    int64_t reminder; /* a time that it has asked itself to be awake at */
 };
 
 static struct {
@@ -47,6 +48,8 @@ void block(enum block how, struct pollfd *fds, size_t count, int64_t deadline)
 {
     (void)fds, (void)count;
     machine.running->asleep = how == BLOCK_SLEEP;
+    if (machine.running->reminder > clock_now())
+        deadline = MIN(deadline, machine.running->reminder);
     give_way_until(how == BLOCK_SLEEP ? deadline
                                       : clock_now() + (how == BLOCK_SPIN ? SPIN_TIME : YIELD_TIME));
     machine.running->asleep = false;
@@ -54,7 +57,9 @@ void block(enum block how, struct pollfd *fds, size_t count, int64_t deadline)
 
 void machine_wake(int rank, int64_t time)
 {
-    if (machine.processes[rank].asleep)
+    if (&machine.processes[rank] == machine.running)
+        machine.running->reminder = time;
+    else if (machine.processes[rank].asleep)
         machine.due[rank] = MIN(machine.due[rank], time);
 }
 

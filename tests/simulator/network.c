@@ -38,7 +38,6 @@ struct port {
     struct list held, exposures;
     struct flight *reserved;
     int64_t busy_until;
-    bool refused;
 };
 
 struct shared_block {
@@ -104,7 +103,8 @@ static const struct link *connect_to(struct channel *channel, int peer)
 static bool refuses(struct port *port)
 {
     bool refusing = chance(network.refusals);
-    port->refused |= refusing;
+    if (refusing)
+        machine_wake(port->rank, clock_now() + 20 * MICROSECOND);
     return refusing;
 }
 
@@ -212,11 +212,6 @@ static bool arm(struct channel *channel, struct alarm *alarm)
     struct port *port = port_of(channel);
     if (!list_empty(&port->arriving))
         alarm->deadline = flight_at(port->arriving.next)->arrival;
-    /* The core's last look before it sleeps may be refused too, unless there is nothing that it retries. */
-    if (network.refusals &&
-        (port->refused || !list_empty(&self->backlogged_peers) || !list_empty(&self->stalled_transfers)))
-        alarm->deadline = MIN(alarm->deadline, clock_now() + 20 * MICROSECOND);
-    port->refused = false;
     return list_empty(&port->held);
 }
 
