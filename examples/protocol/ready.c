@@ -59,8 +59,8 @@ static bool is_invited(const struct request *send)
 {
     const struct invitation *invitation = send->peer->protocol_state[PROTOCOL_READY];
     const struct ready_packet *ready = invitation ? invitation->ready : NULL;
-    /* A packet of ours that crossed the READY may have been a message that took the receive. */
-    return ready && ready->packets_seen == send->peer->packets_sent && send->peer->link->can_put &&
+    /* A message of ours that crossed the READY, or came after it, may have taken the receive. */
+    return ready && ready->packets_seen >= send->peer->last_message && send->peer->link->can_put &&
            memcmp(&ready->envelope, &send->envelope, sizeof send->envelope) == 0 && !send->data.layout &&
            send->data.size > 0 && send->data.size <= ready->room;
 }

@@ -7,7 +7,8 @@
  *
  * If everyone reached answers, the set waits only on itself. If no count has changed by the second answers,
  * there was a moment when all were stuck; if the packets also balance, nothing was in flight then. A rank
- * gives up on meeting a lower one: of a set that waits only on itself, the lowest is enough to prove it. */
+ * gives up on meeting a senior one: of a set that waits only on itself, the most senior is enough to prove
+ * it. */
 #include "core/peer.h"
 #include "util/memory.h"
 
@@ -174,6 +175,14 @@ void on_query(struct peer *from, const struct query_packet *packet, size_t data_
 
 /* Asking */
 
+/* The order is scrambled, or in a chain of ranks that each wait for the next, all would follow it to its end.
+ */
+static bool is_senior(uint32_t rank)
+{
+    const uint32_t odd = 2654435761U;
+    return rank * odd < (uint32_t)self->job->rank * odd;
+}
+
 static void want(struct deadlock *deadlock, int rank)
 {
     deadlock->witnesses[rank].wanted = true;
@@ -184,11 +193,11 @@ static void want(struct deadlock *deadlock, int rank)
 static void enlist(struct deadlock *deadlock, const struct spans *spans)
 {
     for (const struct span *span = spans->at; span < spans->at + spans->count; span++) {
-        if ((int)span->first < self->job->rank) {
-            deadlock->stage = IDLE;
-            return;
-        }
         for (uint32_t rank = span->first; rank <= span->last; rank++) {
+            if (is_senior(rank)) {
+                deadlock->stage = IDLE;
+                return;
+            }
             if (!deadlock->witnesses[rank].member)
                 want(deadlock, (int)rank);
             deadlock->witnesses[rank].member = true;
@@ -288,7 +297,7 @@ static bool worth_a_new_round(const struct deadlock *deadlock)
 {
     struct spans awaited = awaited_ranks();
     for (int rank = 0; rank < self->job->size; rank++)
-        if (spans_have(&awaited, rank) && (rank < self->job->rank || deadlock->witnesses[rank].unanswered))
+        if (spans_have(&awaited, rank) && (is_senior(rank) || deadlock->witnesses[rank].unanswered))
             return false;
     return true;
 }

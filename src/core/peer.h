@@ -20,6 +20,7 @@ struct peer {
     int64_t credit; /* what is left of our share of its allowance */
     int64_t owed;   /* what it has spent of its share here, and we have yet to give back */
     uint64_t packets_sent, packets_received;
+    uint64_t last_message; /* packets_sent, once our latest message had begun */
     struct {
         uint64_t messages, bytes;
     } moved[PROTOCOL_COUNT];

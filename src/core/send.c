@@ -9,8 +9,10 @@ static bool choose_protocol(struct peer *to, struct outgoing *outgoing)
     while (!(*protocol)->suits(send))
         protocol++;
     bool finished = (*protocol)->send(to, outgoing);
-    if (send->started)
+    if (send->started) {
         outgoing->send = (*protocol)->send;
+        to->last_message = to->packets_sent;
+    }
     return finished;
 }
 
@@ -42,6 +44,8 @@ ALWAYS_INLINE struct request *send_begin(const struct endpoint *to, const struct
     struct envelope envelope = {to->comm->context + to->lane, to->comm->rank, to->tag};
     bool committed = !synchronous && list_empty(&peer->outbox[QUEUE_MESSAGES]) &&
                      eager_send_at_once(peer, &envelope, to->label, data);
+    if (likely(committed))
+        peer->last_message = peer->packets_sent;
     if (likely(committed && !peer->holding))
         return self->sent;
     return send_with_request(to, peer, envelope, data, synchronous, committed);
