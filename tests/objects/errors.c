@@ -73,6 +73,9 @@ static void added_codes(void)
     CHECK_EQUAL(MPI_Remove_error_class(added_class), MPI_SUCCESS);
     CHECK_EQUAL(MPI_Error_class(code, &out), MPI_ERR_ARG);
     CHECK_EQUAL(last_used_code(), MPI_ERR_LASTCODE);
+    /* Numbers are used again, so adding and removing for ever costs no more time or memory. */
+    CHECK_EQUAL(OUT(MPI_Add_error_class(&out)), added_class);
+    CHECK_EQUAL(OUT(MPI_Add_error_code(MPI_ERR_IO, &out)), code);
 }
 
 static void bad_constructions(void)
@@ -81,6 +84,7 @@ static void bad_constructions(void)
     MPI_Group world, group;
     CHECK_EQUAL(MPI_Comm_free(&made), MPI_ERR_COMM);
     CHECK_EQUAL(MPI_Comm_split(MPI_COMM_WORLD, -1, 0, &made), MPI_ERR_ARG);
+    CHECK(made == MPI_COMM_NULL);
     CHECK_EQUAL(MPI_Intercomm_merge(MPI_COMM_WORLD, 0, &made), MPI_ERR_COMM);
 
     MPI_Comm_split(MPI_COMM_WORLD, rank / 2, 0, &half);

@@ -80,10 +80,11 @@ static void check_grid(MPI_Comm grid)
 
 static void grids(void)
 {
-    MPI_Comm grid, copy;
+    MPI_Comm grid = MPI_COMM_WORLD, copy;
     int dims[] = {2, 3}, periods[] = {0, 5};
     CHECK_EQUAL(OUT(MPI_Cart_map(MPI_COMM_WORLD, 2, dims, periods, &out)), rank < 6 ? rank : MPI_UNDEFINED);
     CHECK_EQUAL(MPI_Cart_create(MPI_COMM_WORLD, 2, (int[]){65536, 65536}, periods, 0, &grid), MPI_ERR_DIMS);
+    CHECK(grid == MPI_COMM_NULL);
     CHECK_EQUAL(MPI_Cartdim_get(MPI_COMM_WORLD, &out), MPI_ERR_TOPOLOGY);
     MPI_Cart_create(MPI_COMM_WORLD, 2, dims, periods, 1, &grid);
     CHECK_EQUAL(grid == MPI_COMM_NULL, rank == 6);

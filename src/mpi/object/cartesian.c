@@ -77,8 +77,8 @@ int PMPI_Cart_create(MPI_Comm handle, int ndims, const int dims[], const int per
     struct communicator *made;
     int size;
     TRY(resolve_intracomm(handle, &comm));
+    TRY(clear_result(comm, result, "comm_cart"));
     TRY(check_grid(comm, ndims, dims, periods, &size));
-    TRY(check_pointer(comm, result, "comm_cart"));
     TRY(topology_split(comm, size, &made));
     if (made)
         attach_grid(made, ndims, dims, periods, NULL);
@@ -107,8 +107,8 @@ int PMPI_Cart_sub(MPI_Comm handle, const int remain_dims[], MPI_Comm *result)
     const struct topology *grid;
     struct communicator *made;
     TRY(resolve_topology(handle, MPI_CART, &comm, &grid));
+    TRY(clear_result(comm, result, "newcomm"));
     TRY(check_array(comm, grid->dimension_count, "ndims", remain_dims, "remain_dims"));
-    TRY(check_pointer(comm, result, "newcomm"));
     int color = 0;
     for (int i = grid->dimension_count - 1, rest = comm->rank; i >= 0; rest /= grid->extents[i--])
         if (!remain_dims[i])

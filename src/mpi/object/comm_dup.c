@@ -32,8 +32,8 @@ static int duplication_begin(MPI_Comm handle, MPI_Info info, MPI_Comm *made, str
     struct comm *comm;
     const struct info *hints;
     TRY(resolve_comm(handle, &comm));
+    TRY(clear_result(comm, made, "newcomm"));
     TRY(resolve_hints(comm, info, &hints));
-    TRY(check_pointer(comm, made, "newcomm"));
 
     const struct communicator *original = communicator_of(comm);
     struct communicator *copy =
@@ -49,7 +49,8 @@ static int duplication_begin(MPI_Comm handle, MPI_Info info, MPI_Comm *made, str
     /* A callback may fail on this rank alone, so the others must not be left waiting for it. */
     int error = attributes_copy(comm_as_owner(comm), comm_as_owner(&copy->comm));
     state->abandoned = error != MPI_SUCCESS;
-    *made = error == MPI_SUCCESS ? copy->handle : MPI_COMM_NULL;
+    if (error == MPI_SUCCESS)
+        *made = copy->handle;
     *task = task_begin(comm, state->broadcast->label, duplication_step, state);
     if (error != MPI_SUCCESS)
         request_free(*task);

@@ -89,7 +89,7 @@ int PMPI_Comm_split(MPI_Comm handle, int color, int key, MPI_Comm *result)
     struct comm *comm;
     struct communicator *made;
     TRY(resolve_comm(handle, &comm));
-    TRY(check_pointer(comm, result, "newcomm"));
+    TRY(clear_result(comm, result, "newcomm"));
     if (color < 0 && color != MPI_UNDEFINED)
         return raise_error(comm, MPI_ERR_ARG,
                            "color %d is negative.\nUse 0 or more, or MPI_UNDEFINED to stay out.", color);
@@ -139,8 +139,8 @@ int PMPI_Comm_split_type(MPI_Comm handle, int type, int key, MPI_Info info, MPI_
     struct communicator *made;
     bool by_node;
     TRY(resolve_comm(handle, &comm));
+    TRY(clear_result(comm, result, "newcomm"));
     TRY(resolve_hints(comm, info, &hints));
-    TRY(check_pointer(comm, result, "newcomm"));
     TRY(splits_by_node(comm, type, hints, &by_node));
     TRY(comm_split(comm, by_node ? core_job()->node_of[core_job()->rank] : MPI_UNDEFINED, key, &made));
     if (made)
@@ -169,8 +169,8 @@ int PMPI_Comm_create(MPI_Comm handle, MPI_Group group_handle, MPI_Comm *result)
     struct group *group;
     struct communicator *made;
     TRY(resolve_comm(handle, &comm));
+    TRY(clear_result(comm, result, "newcomm"));
     TRY(resolve_subgroup(comm, group_handle, &group));
-    TRY(check_pointer(comm, result, "newcomm"));
     /* The ranks of an intracommunicator may pass several disjoint groups. */
     int color = group->rank == MPI_UNDEFINED ? MPI_UNDEFINED : comm->inter ? 0 : group->members[0];
     TRY(comm_split(comm, color, group->rank, &made));
@@ -208,10 +208,9 @@ int PMPI_Comm_create_group(MPI_Comm handle, MPI_Group group_handle, int tag, MPI
     struct comm *comm;
     struct group *group;
     TRY(resolve_intracomm(handle, &comm));
+    TRY(clear_result(comm, result, "newcomm"));
     TRY(resolve_subgroup(comm, group_handle, &group));
     TRY(check_setup_tag(comm, tag));
-    TRY(check_pointer(comm, result, "newcomm"));
-    *result = MPI_COMM_NULL;
     if (group->rank == MPI_UNDEFINED)
         return MPI_SUCCESS;
     struct contexts contexts = contexts_new();

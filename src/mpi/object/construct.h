@@ -38,6 +38,14 @@ int comm_split(struct comm *parent, int color, int key, struct communicator **ma
 /* The same, but with the two groups of an intercommunicator joined into one. */
 int comm_split_everyone(struct comm *parent, int color, int key, struct communicator **made);
 
+/* Checks the argument for the new handle, and leaves MPI_COMM_NULL there in case the call fails. */
+static inline int clear_result(struct comm *comm, MPI_Comm *result, const char *name)
+{
+    TRY(check_pointer(comm, result, name));
+    *result = MPI_COMM_NULL;
+    return MPI_SUCCESS;
+}
+
 static inline MPI_Comm handle_or_null(const struct communicator *communicator)
 {
     return communicator ? communicator->handle : MPI_COMM_NULL;

@@ -96,7 +96,6 @@ static int make_graph(struct comm *comm, struct ends *ends, bool adjacent, bool 
     const struct info *hints;
     struct communicator *made;
     TRY(resolve_hints(comm, info, &hints));
-    TRY(check_pointer(comm, result, "comm_dist_graph"));
     TRY(topology_split(comm, comm->size, &made));
     int error = adjacent ? MPI_SUCCESS : route_to_owners(&made->comm, ends);
     if (error != MPI_SUCCESS) {
@@ -118,6 +117,7 @@ int PMPI_Dist_graph_create_adjacent(MPI_Comm handle, int indegree, const int sou
     (void)reorder;
     struct comm *comm;
     TRY(resolve_intracomm(handle, &comm));
+    TRY(clear_result(comm, result, "comm_dist_graph"));
     TRY(check_neighbours(comm, indegree, "indegree", sources, "sources", source_weights));
     TRY(check_neighbours(comm, outdegree, "outdegree", destinations, "destinations", destination_weights));
     struct ends ends = {.items = allocate((size_t)indegree + outdegree, sizeof *ends.items)};
@@ -155,6 +155,7 @@ int PMPI_Dist_graph_create(MPI_Comm handle, int n, const int sources[], const in
     struct comm *comm;
     int edge_count;
     TRY(resolve_intracomm(handle, &comm));
+    TRY(clear_result(comm, result, "comm_dist_graph"));
     TRY(check_neighbours(comm, n, "n", sources, "sources", MPI_UNWEIGHTED));
     TRY(count_edges(comm, n, degrees, &edge_count));
     TRY(check_neighbours(comm, edge_count, "degrees", destinations, "destinations", weights));

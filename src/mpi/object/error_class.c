@@ -90,6 +90,7 @@ static struct added_code {
     char *string;
 } * added;
 static int added_count;
+static int first_unused = FIRST_ADDED; /* every code below it is in use */
 
 int last_error_class = MPI_ERR_LASTCODE;
 
@@ -176,18 +177,28 @@ int PMPI_Error_string(int code, char *string, int *length)
 }
 EXPORT(MPI_Error_string);
 
+static int unused_code(void)
+{
+    while (find_added(first_unused))
+        first_unused++;
+    return first_unused;
+}
+
 static int add_code(int error_class)
 {
-    added = reallocate(added, added_count + 1, sizeof *added);
-    added[added_count] = (struct added_code){.error_class = error_class};
-    return FIRST_ADDED + added_count++;
+    int code = unused_code();
+    if (code == FIRST_ADDED + added_count)
+        added = reallocate(added, ++added_count, sizeof *added);
+    added[code - FIRST_ADDED] = (struct added_code){.error_class = error_class};
+    return code;
 }
 
 int PMPI_Add_error_class(int *error_class)
 {
     ENTER_ANYTIME();
     TRY(check_pointer(NULL, error_class, "errorclass"));
-    *error_class = last_error_class = add_code(FIRST_ADDED + added_count);
+    *error_class = add_code(unused_code());
+    last_error_class = MAX(last_error_class, *error_class);
     return MPI_SUCCESS;
 }
 EXPORT(MPI_Add_error_class);
@@ -264,6 +275,7 @@ static int remove_code(int code, bool as_class)
     if (parent && !as_class)
         parent->code_count--;
     entry->error_class = MPI_SUCCESS;
+    first_unused = MIN(first_unused, code);
     while (last_error_class >= FIRST_ADDED &&
            added[last_error_class - FIRST_ADDED].error_class != last_error_class)
         last_error_class--;

@@ -56,8 +56,8 @@ int PMPI_Graph_create(MPI_Comm handle, int nnodes, const int edge_ends[], const 
     struct comm *comm;
     struct communicator *made;
     TRY(resolve_intracomm(handle, &comm));
+    TRY(clear_result(comm, result, "comm_graph"));
     TRY(check_graph(comm, nnodes, edge_ends, edges));
-    TRY(check_pointer(comm, result, "comm_graph"));
     TRY(topology_split(comm, nnodes, &made));
     if (made)
         attach_graph(made, edge_ends, edges);

@@ -75,8 +75,8 @@ int PMPI_Intercomm_create(MPI_Comm handle, int local_leader, MPI_Comm peer_handl
     ENTER();
     struct comm *local;
     TRY(resolve_intracomm(handle, &local));
+    TRY(clear_result(local, result, "newintercomm"));
     TRY(check_rank_below(local, local_leader, local->size, "local_leader"));
-    TRY(check_pointer(local, result, "newintercomm"));
     struct buffer remote = {0};
     int error = local->rank == local_leader ? meet_leader(local, peer_handle, remote_leader, tag, &remote)
                                             : MPI_SUCCESS;
@@ -94,7 +94,7 @@ int PMPI_Intercomm_merge(MPI_Comm handle, int high, MPI_Comm *result)
     struct comm *comm;
     struct communicator *made;
     TRY(resolve_intercomm(handle, &comm));
-    TRY(check_pointer(comm, result, "newintracomm"));
+    TRY(clear_result(comm, result, "newintracomm"));
     TRY(comm_split_everyone(comm, 0, high != 0, &made));
     *result = handle_or_null(made);
     return MPI_SUCCESS;
