@@ -36,10 +36,10 @@ __attribute__((noinline)) static bool look_for_room(struct board *board, uint64_
     return true;
 }
 
-ALWAYS_INLINE char *board_reserve(struct board *board, size_t size)
+ALWAYS_INLINE char *board_reserve(struct board *board, size_t size, bool on_tray)
 {
     uint64_t start = board->head, end = start;
-    if (size > NOTICE_ROOM) {
+    if (size > NOTICE_ROOM && !on_tray) {
         /* Going back to the front early keeps repeated calls on the same few pages. */
         uint64_t front = roundup(start, RING_SIZE);
         if (start + size > front || (size <= RING_SIZE / 8 && has_room(board, board->safe, front + 2 * size)))
@@ -48,6 +48,8 @@ ALWAYS_INLINE char *board_reserve(struct board *board, size_t size)
     }
     if (unlikely(!has_room(board, board->safe, end)) && !look_for_room(board, end))
         return NULL;
+    if (on_tray)
+        return board->my_tray;
     board->head = end;
     return size > NOTICE_ROOM ? board->mine->ring + start % RING_SIZE
                               : board->mine->notices[board->round % NOTICES].room;
@@ -60,7 +62,7 @@ ALWAYS_INLINE void board_post(struct board *board, const char *data, uint32_t se
     notice->length = length;
     notice->sequence = sequence;
     notice->label = label;
-    notice->offset = (uint32_t)(data - (const char *)board->mine);
+    notice->offset = data == board->my_tray ? ON_TRAY : (uint32_t)(data - (const char *)board->mine);
     atomic_store_explicit(&notice->round, board->round, memory_order_release);
 }
 

@@ -12,6 +12,8 @@
 enum { EVERYONE = -1, NOTICES = 64, NOTICE_ROOM = 96, LINE = 64 };
 #define RING_SIZE (256 * KIB)
 #define MOST_PER_ROUND (RING_SIZE / 4)
+#define TRAY_SIZE (128 * KIB)
+#define ON_TRAY 0 /* as an offset */
 
 struct notice {
     _Alignas(2 * LINE) _Atomic uint64_t round; /* written last */
@@ -31,6 +33,7 @@ struct desk {
 
     struct notice notices[NOTICES];
     char ring[RING_SIZE]; /* for data that a notice has no room for */
+    char tray[];          /* only if there are two ranks */
 };
 
 struct board {
@@ -43,6 +46,10 @@ struct board {
     uint64_t safe;                  /* every rank is known to have finished the rounds before this one */
     uint64_t head, starts[NOTICES]; /* bytes taken from the ring: by now, and by the start of recent rounds */
 
+    /* When two ranks both give and take, each fills a tray, and then they swap trays. So a rank writes to the
+     * cache lines that it has just read, and need not take them from the other CPU first. */
+    char *my_tray, *other_tray;
+
     struct board *next_retired;
     struct seat {
         struct desk *desk;
@@ -51,7 +58,7 @@ struct board {
 };
 
 /* Where to put `size` bytes for this round's notice, or NULL if there is no room yet. */
-char *board_reserve(struct board *board, size_t size);
+char *board_reserve(struct board *board, size_t size, bool on_tray);
 void board_post(struct board *board, const char *data, uint32_t sequence, uint32_t label, uint64_t length);
 void board_wake(const struct board *board, int index); /* or EVERYONE; call it for a notice's readers */
 
@@ -67,11 +74,19 @@ static inline const struct notice *board_notice(const struct board *board, int i
 static inline const char *board_data(const struct board *board, int index)
 {
     const struct desk *desk = board->seats[index].desk;
-    return (const char *)desk + desk->notices[board->round % NOTICES].offset;
+    uint32_t offset = desk->notices[board->round % NOTICES].offset;
+    return offset == ON_TRAY ? board->other_tray : (const char *)desk + offset;
 }
 
-/* `size` is the most that any rank posted in the round. */
+/* `size` is the most that any rank posted in the round, other than on a tray. */
 void board_finish_round(struct board *board, size_t size);
+
+static inline void board_swap_trays(struct board *board)
+{
+    char *emptied = board->other_tray;
+    board->other_tray = board->my_tray;
+    board->my_tray = emptied;
+}
 
 /* A meeting spares each rank from looking at all the others. Each posts and arrives. The last, for which this
  * returns true, closes the meeting in a later round; from then on board_closer() names it, instead of -1. */

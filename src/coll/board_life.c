@@ -33,13 +33,22 @@ static bool all_willing(struct comm *comm, struct offer *offers)
     return true;
 }
 
+static size_t desk_size(const struct board *board)
+{
+    return sizeof(struct desk) + (board->size == 2 ? TRAY_SIZE : 0);
+}
+
 static bool take_seats(struct board *board, const struct team *node, const struct offer *offers)
 {
     for (int i = 0; i < node->size; i++) {
-        struct desk *desk = i == node->me ? board->mine : shared_map(offers[i].name, sizeof *desk);
+        struct desk *desk = i == node->me ? board->mine : shared_map(offers[i].name, desk_size(board));
         if (!desk)
             return false;
         board->seats[i] = (struct seat){desk, node->comm->members[team_rank(node, i)]};
+    }
+    if (board->size == 2) {
+        board->my_tray = board->mine->tray;
+        board->other_tray = board->seats[!board->me].desk->tray;
     }
     return true;
 }
@@ -65,7 +74,7 @@ static COLD void set_up(struct comm *comm)
 
     boards_sweep(pool, false);
     if (pool->board_count < MOST_BOARDS)
-        board->mine = shared_allocate(sizeof *board->mine, &mine->name);
+        board->mine = shared_allocate(desk_size(board), &mine->name);
     pool->board_count += board->mine != NULL;
     mine->willing = board->mine != NULL;
     if (all_willing(comm, offers)) {
