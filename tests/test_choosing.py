@@ -64,7 +64,7 @@ def test_both_ends_follow_the_lower_rank(mpi, greet, first, second):
     job = together((1, *allowing(first), greet), (1, "env", "MINIMPI_VERBOSE=1", *allowing(second), greet))
     result = run(mpi.mpiexec, *job)
     assert (result.returncode, result.stdout) == (0, "2 ranks\n")
-    assert f"{first[:3]} within the node" in without_descriptions(result.stderr)
+    assert re.findall(r"(\w+) to rank (\d)", result.stderr) == [(first[:3], "1"), (first[:3], "0")]
 
 
 def test_pair_without_a_channel_stops_in_init(mpi, greet):

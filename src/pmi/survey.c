@@ -161,18 +161,33 @@ static void add_device(const struct survey *survey, int rank, enum channel_id id
         text_add(map, ", through %s", offer_detail(survey->offers[rank], id, "description").chars);
 }
 
+/* A group is the ranks of a node that are alike, which is usually all of them. Its first rank leads it. */
+static int find_groups(const struct survey *survey, int *group_of, int *leaders)
+{
+    int count = 0;
+    for (int rank = 0; rank < survey->job->size; rank++) {
+        int group = 0;
+        while (group < count && !(same_node(survey, leaders[group], rank) &&
+                                  alike(survey->offers[leaders[group]], survey->offers[rank])))
+            group++;
+        if (group == count)
+            leaders[count++] = rank;
+        group_of[rank] = group;
+    }
+    return count;
+}
+
 void survey_add_map(const struct survey *survey, struct text *map)
 {
     const struct job *job = survey->job;
     int *members = allocate(job->size, sizeof *members), *choice_of = allocate(job->size, sizeof *choice_of);
-    int *leaders = allocate(job->node_count, sizeof *leaders);
-    for (int rank = job->size; rank--;)
-        leaders[job->node_of[rank]] = rank;
+    int *group_of = allocate(job->size, sizeof *group_of), *leaders = allocate(job->size, sizeof *leaders);
+    int group_count = find_groups(survey, group_of, leaders);
 
     text_add(map, "channel map of %d rank%s on %d node%s:", job->size, job->size == 1 ? "" : "s",
              job->node_count, job->node_count == 1 ? "" : "s");
-    for (int node = 0; node < job->node_count; node++) {
-        int count = ranks_in(job->node_of, job->size, node, members), leader = leaders[node];
+    for (int group = 0; group < group_count; group++) {
+        int count = ranks_in(group_of, job->size, group, members), leader = leaders[group];
         text_add(map, "\n  ");
         ranks_add(map, survey->fingerprints, members, count);
         enum channel_id inside = count > 1 ? survey_choice(survey, leader, members[1]) : NO_CHANNEL;
@@ -180,9 +195,9 @@ void survey_add_map(const struct survey *survey, struct text *map)
             text_add(map, "\n    %s within the node", channel_kinds[inside].name);
             add_device(survey, leader, inside, map);
         }
-        /* A node's leader comes before its other ranks, which take its choice. */
+        /* A group's leader comes before its other ranks, which take its choice. */
         for (int rank = 0; rank < job->size; rank++) {
-            int theirs = leaders[job->node_of[rank]];
+            int theirs = leaders[group_of[rank]];
             choice_of[rank] = theirs == leader ? NO_CHANNEL
                               : theirs < rank  ? choice_of[theirs]
                                                : survey_choice(survey, leader, rank);
@@ -196,6 +211,7 @@ void survey_add_map(const struct survey *survey, struct text *map)
         }
     }
     free(leaders);
+    free(group_of);
     free(choice_of);
     free(members);
 }

@@ -16,7 +16,7 @@ enum channel_id survey_choice(const struct survey *survey, int one, int other);
  * line if some pair has to fall back. */
 bool survey_check(const struct survey *survey, struct text *message);
 
-/* Adds the channel map: a line for each node, with what it uses inside and towards the later nodes. */
+/* Adds the channel map: for each node, what it uses inside and towards the others. */
 void survey_add_map(const struct survey *survey, struct text *map);
 
 #endif

@@ -6,6 +6,9 @@
 #include "util/settings.h"
 #include <stdlib.h>
 
+/* A channel suggests nothing when it finds no hardware, since that is no fault. */
+#define NO_HARDWARE "If this host has such hardware, load its driver and install its provider library."
+
 static const struct {
     const char *family, *functions;
 } not_implemented[] = {
@@ -67,7 +70,8 @@ static void show_channel(const struct job *job, enum channel_id id)
         channel->ops->close(channel);
     } else {
         show_string("cause", offer_detail(offer.chars, id, "cause").chars);
-        show_string("remedy", offer_detail(offer.chars, id, "remedy").chars);
+        struct value remedy = offer_detail(offer.chars, id, "remedy");
+        show_string("remedy", remedy.chars[0] ? remedy.chars : NO_HARDWARE);
     }
     show_end();
     free(offer.chars);
