@@ -85,10 +85,10 @@ def bare_builds():
         return source / name
 
     unchanged = build("unchanged")
-    packets = source / "src/core/packet.h"
-    field = "uint32_t amount;"
-    assert field in packets.read_text()
-    packets.write_text(packets.read_text().replace(field, field + " uint64_t added;"))
+    tables = source / "src/core/tables.h"
+    text, changes = re.subn(r"(ROW\(PACKET_CANCELLED,[^)]*)", r"\1 uint64_t added;", tables.read_text())
+    assert changes == 1
+    tables.write_text(text)
     return unchanged, build("patched")
 
 
