@@ -227,8 +227,8 @@ int rdma_resolve_addr(struct rdma_cm_id *cm, struct sockaddr *source, struct soc
 {
     LOCKED;
     struct id *id = (struct id *)cm;
-    struct sockaddr any = {.sa_family = AF_INET};
-    if (call_fails(__func__, ENOMEM) || (id->state == IDLE && bind_id(id, source ? source : &any)))
+    struct sockaddr_in any = {.sin_family = AF_INET};
+    if (call_fails(__func__, ENOMEM) || (id->state == IDLE && bind_id(id, source ? source : (struct sockaddr *)&any)))
         return -1;
     if (id->state != BOUND || timeout <= 0)
         return cm_result(refuse(EINVAL, "%s: wrong state, or no time allowed", __func__));

@@ -145,7 +145,7 @@ struct qp {
     uint64_t posted, completed, freed;
     char *requests;
     int64_t stuck_since; /* when the oldest request first found no peer, or no receive */
-    int64_t resumes_at; /* after the pause that the receiver asked for */
+    int64_t resumes_at;  /* after the pause that the receiver asked for */
     bool stuck_on_receive;
 
     struct { /* the part of the last write that has not landed yet */

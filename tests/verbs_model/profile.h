@@ -8,7 +8,7 @@ struct profile {
     enum family family;
 
     long devices, ports; /* each port is on a network of its own, with the same port of other processes */
-    long no_rc;           /* how many of the first devices have no reliable connections */
+    long no_rc;          /* how many of the first devices have no reliable connections */
     long down;           /* how many of the first ports have no link */
     long ip;             /* whether the ports have IP addresses, which librdmacm needs */
     long grh;            /* whether InfiniBand ports insist on a global route */
