@@ -83,12 +83,10 @@ static void make_ready(struct id *id, bool accepting)
 
 static struct id *listener_for(const struct id *id)
 {
-    for (struct id *other = fabric->ids; other; other = other->next)
-        if (other->state == LISTENING && rail_with(other->node, &id->cm.route.addr.dst_addr) == id->rail &&
-            (other->rail < 0 || other->rail == id->rail) &&
-            other->cm.route.addr.src_sin.sin_port == id->cm.route.addr.dst_sin.sin_port)
-            return node_alive(other->node) ? other : NULL;
-    return NULL;
+    struct id *other = fabric->listeners[id->cm.route.addr.dst_sin.sin_port];
+    bool listens = other && other->state == LISTENING && (other->rail < 0 || other->rail == id->rail) &&
+                   rail_with(other->node, &id->cm.route.addr.dst_addr) == id->rail && node_alive(other->node);
+    return listens ? other : NULL;
 }
 
 int rdma_connect(struct rdma_cm_id *cm, struct rdma_conn_param *offer)
@@ -220,8 +218,8 @@ int rdma_disconnect(struct rdma_cm_id *cm)
 bool cm_expire(void)
 {
     bool waiting = false;
-    for (struct id *id = fabric->ids; id; id = id->next) {
-        if (id->node != self || id->state != CONNECTING || !id->deadline)
+    for (struct id *id = self->ids; id; id = id->next) {
+        if (id->state != CONNECTING || !id->deadline)
             continue;
         waiting = true;
         if (now() > id->deadline) {

@@ -126,9 +126,9 @@ struct id *id_create(struct rdma_event_channel *cm, void *context)
                       .node = channel->events.node,
                       .rail = -1,
                       .ack_timeout = 18,
-                      .next = fabric->ids};
+                      .next = channel->events.node->ids};
     channel->life.users++;
-    return fabric->ids = id;
+    return id->node->ids = id;
 }
 
 int rdma_create_id(struct rdma_event_channel *channel, struct rdma_cm_id **id, void *context,
@@ -152,8 +152,9 @@ int rdma_destroy_id(struct rdma_cm_id *cm)
         refuse(0, "%s: its queue pair must be destroyed first", __func__);
     if (end_life(&id->life, __func__))
         return -1;
+    bool listened = id->state == LISTENING;
     cm_hang_up(id);
-    for (struct id *unread = fabric->ids; unread; unread = unread->next)
+    for (struct id *unread = self->ids; listened && unread; unread = unread->next)
         if (unread->listener == id)
             rdma_destroy_id(&unread->cm);
     mailbox_forget(&channel->events, id);
@@ -220,6 +221,7 @@ int rdma_listen(struct rdma_cm_id *cm, int backlog)
     if (call_fails(__func__, EADDRINUSE) || (id->state != BOUND && refuse(EINVAL, "%s: not bound", __func__)))
         return -1;
     id->state = LISTENING;
+    fabric->listeners[rdma_get_src_port(cm)] = id;
     return 0;
 }
 
@@ -228,7 +230,8 @@ int rdma_resolve_addr(struct rdma_cm_id *cm, struct sockaddr *source, struct soc
     LOCKED;
     struct id *id = (struct id *)cm;
     struct sockaddr_in any = {.sin_family = AF_INET};
-    if (call_fails(__func__, ENOMEM) || (id->state == IDLE && bind_id(id, source ? source : (struct sockaddr *)&any)))
+    if (call_fails(__func__, ENOMEM) ||
+        (id->state == IDLE && bind_id(id, source ? source : (struct sockaddr *)&any)))
         return -1;
     if (id->state != BOUND || timeout <= 0)
         return cm_result(refuse(EINVAL, "%s: wrong state, or no time allowed", __func__));

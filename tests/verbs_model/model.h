@@ -35,6 +35,7 @@ struct node {
     bool link_down[MAX_RAILS];
     _Atomic unsigned polls;
     struct mr *mrs;
+    struct id *ids;
 };
 
 /* Events that wait for their reader: a list, and a pipe with one byte for each. */
@@ -165,7 +166,7 @@ struct fabric {
     struct node *nodes[MAX_NODES];
     struct qp *qps[MAX_QPS];
     struct qp *_Atomic busy; /* those with work in flight */
-    struct id *ids;
+    struct id *listeners[1 << 16]; /* by port, which no two nodes share */
 };
 
 /* fabric.c */

@@ -1,0 +1,177 @@
+"""The RDMA channel on the strict verbs model, which says on standard error what an adapter would refuse."""
+
+import itertools
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import verbs_model
+from harness import ROOT, SUITE, assert_ok, succeed
+
+EXCHANGE = f"{verbs_model.PROGRAMS}/exchange.c"
+SIZES, FLOW = "tests/suite/sizes.c", "tests/suite/flow.c"
+# Each profile with the ways to connect that it has.
+PROFILES = {
+    "infiniband": ["auto"],
+    "roce": ["cm", "direct"],
+    "iwarp": ["auto"],
+    "two-port": ["auto"],
+    "tiny": ["direct", "cm"],
+}
+PROTOCOLS = ["auto", "put", "coop", "copy", "get"]
+
+
+@pytest.fixture
+def job(mpi):
+    def run(profile, source, ranks=2, **settings):
+        env = {f"MINIMPI_{name.upper()}": value for name, value in settings.items()}
+        return verbs_model.run(profile, mpi.mpiexec, "-n", ranks, mpi.compile(source), env=env)
+
+    return run
+
+
+@pytest.mark.parametrize("program", SUITE)
+@pytest.mark.parametrize("profile", PROFILES)
+def test_suite(job, profile, program):
+    turn = SUITE.index(program) + list(PROFILES).index(profile)
+    ways = PROFILES[profile]
+    settings = {"rendezvous": PROTOCOLS[turn % len(PROTOCOLS)], "rdma_connect": ways[turn % len(ways)]}
+    assert_ok(job(f"{profile},seed={turn}", program, 3, wait="auto" if turn % 3 else "sleep", **settings))
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS[1:])
+@pytest.mark.parametrize("profile", PROFILES)
+def test_every_protocol(job, profile, protocol):
+    assert_ok(job(profile, EXCHANGE, rendezvous=protocol))
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        "infiniband,loss=60",
+        "infiniband,ip=1",
+        "infiniband,read_depth=0",
+        "infiniband,max_srq_wr=0",
+        "two-port,down=1",
+        "roce,devices=2",
+        "efa,devices=2",
+        "infiniband,memlock=2048",
+        "iwarp,memlock=2048",
+    ],
+)
+def test_variations(job, profile):
+    assert_ok(job(profile, FLOW, 4))
+
+
+def test_efa_is_skipped(job):
+    refused = job("efa", EXCHANGE)
+    assert refused.returncode == 1
+    assert "efa0:1 has no reliable connections" in refused.stderr
+    assert_ok(job("efa", EXCHANGE, channels="rdma,tcp"))
+    beside_another = job("efa,devices=2", EXCHANGE, verbose=1)
+    assert beside_another.stdout == "ok\n"
+    assert "model1:1 (InfiniBand)" in beside_another.stderr
+    assert "efa0" not in beside_another.stderr
+
+
+def assert_passed_or_explained(result):
+    context = f"{result.args}\n{result.stderr}"
+    if result.returncode == 0:
+        assert result.stdout == "ok\n", context
+    else:
+        assert result.returncode == 1, context
+        assert re.search(r"^minimpi: .*(rdma: |\n  rdma )", result.stderr, re.MULTILINE), context
+        assert "signal" not in result.stderr, context
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        "infiniband,loss=0,rank=0",
+        "two-port,loss=0,rank=1,lasting=1",
+        "roce,rank=1",
+        "iwarp,rank=0",
+        "iwarp,rank=1,lasting=1",
+    ],
+)
+def test_any_call_may_fail(mpi, job, profile):
+    mpi.compile(EXCHANGE)
+    with ThreadPoolExecutor(4) as pool:  # the time goes into waiting
+        for first in itertools.count(1, 8):
+            profiles = [f"{profile},pins=0,fail={n}" for n in range(first, first + 8)]
+            results = list(pool.map(lambda failing: job(failing, EXCHANGE, timeout=2), profiles))
+            for result in results:
+                assert_passed_or_explained(result)
+            if results[-1].returncode == 0 and "on request" not in results[-1].stderr:
+                break
+    assert first > 30
+
+
+@pytest.mark.parametrize("call", ["post_send", "post_recv", "post_srq_recv", "req_notify_cq", "get_cq_event"])
+def test_posts_and_polls_may_fail(job, call):
+    profile = "iwarp" if call == "post_recv" else "infiniband"
+    for n in (1, 2, 3, 70 if "recv" in call else 4):
+        result = job(f"{profile},rank=0,call=ibv_{call},fail={n}", EXCHANGE, wait="sleep")
+        assert f"failing ibv_{call} on request" in result.stderr
+        assert_passed_or_explained(result)
+
+
+@pytest.mark.parametrize("event", ["QP_FATAL", "QP_REQ_ERR", "QP_ACCESS_ERR", "PORT_ERR"])
+def test_broken_connection_names_device_port_gid_and_peer(job, event):
+    result = job(f"infiniband,rank=1,event={event},after=5,haste=100", EXCHANGE)
+    assert result.returncode == 1
+    assert re.search(
+        r"rdma: cannot reach rank [01] on \S+ \(GID fe80::.* through model0:1 .*GID fe80::", result.stderr
+    )
+
+
+@pytest.mark.parametrize("event", ["DEVICE_FATAL", "CQ_ERR", "SRQ_ERR"])
+def test_broken_device_names_device_port_and_gid(job, event):
+    result = job(f"roce,rank=1,event={event},after=5", SIZES)
+    assert result.returncode == 1
+    assert re.search(
+        r"rank 1 on \S+ rdma: .* model0:1 .*GID ::ffff:198.18.*the device reports", result.stderr
+    )
+
+
+@pytest.mark.parametrize("event", ["COMM_EST", "QP_LAST_WQE_REACHED", "PORT_ACTIVE", "SM_CHANGE"])
+def test_harmless_event_is_acknowledged_and_ignored(job, event):
+    result = job(f"roce,rank=1,event={event},after=5", EXCHANGE)
+    assert (result.returncode, result.stderr) == (0, f"verbs model in rank 1: raising {event} on request\n")
+
+
+@pytest.mark.parametrize("profile", ["infiniband", "roce"])
+def test_counts(job, profile):
+    result = job(profile, f"{verbs_model.PROGRAMS}/counts.c", wait="spin")
+    assert (result.returncode, result.stderr) == (0, "")
+    counts = {
+        name: [int(n) for n in numbers] for name, *numbers in map(str.split, result.stdout.splitlines())
+    }
+    for traffic in ("ping-pong", "blocking", "windowed"):
+        messages, requests, signalled, registrations = counts[traffic]
+        assert 0 < requests <= messages
+        assert signalled <= -(-requests // 32)
+        assert registrations == 0
+    assert counts["windowed"][1] < counts["windowed"][0]
+    assert counts["malloc"][3] == counts["MPI_Alloc_mem"][3] == 1
+
+
+@pytest.fixture(scope="module")
+def crowd(mpi, tmp_path_factory):
+    program = tmp_path_factory.mktemp("crowd") / "crowd"
+    sources = [
+        ROOT / verbs_model.PROGRAMS / "crowd.c",
+        *ROOT.glob("src/rdma/*.c"),
+        *ROOT.glob("src/util/*.c"),
+    ]
+    succeed(mpi.mpicc, "-O1", "-D_GNU_SOURCE", f"-I{ROOT}/src", f"-I{ROOT}/tests", *sources, "-o", program)
+    return program
+
+
+@pytest.mark.parametrize("profile", ["infiniband,loss=0", "iwarp"])
+def test_1024_peers(crowd, profile):
+    result = verbs_model.run(f"{profile},pins=0", crowd, timeout=120)
+    assert (result.returncode, result.stderr) == (0, "")
+    _, poll_with_two, pinned, poll_with_all = map(int, result.stdout.split())
+    assert pinned < 32 << 20
+    assert poll_with_all == poll_with_two > 0
