@@ -220,6 +220,7 @@ static void check_huge_types(void)
           MPI_ERR_VALUE_TOO_LARGE);
     FAILS(MPI_Send(&bytes, 1000, plane, 0, 0, MPI_COMM_SELF), MPI_ERR_COUNT);
     FAILS(MPI_Send_c(&bytes, INT64_MAX / 2, MPI_INT, 0, 0, MPI_COMM_SELF), MPI_ERR_COUNT);
+    FAILS(MPI_Type_indexed(2, (int[]){100, 100}, (int[]){0, 0}, plane, &type), MPI_ERR_VALUE_TOO_LARGE);
     MPI_Type_free(&row);
     MPI_Type_free(&plane);
 }
@@ -272,6 +273,8 @@ static void check_bad_arguments(void)
     FAILS(MPI_Send(NULL, 1, type, 0, 0, self), MPI_ERR_BUFFER);
     FAILS(MPI_Send(NULL, 1, MPI_INT, 0, 0, self), MPI_ERR_BUFFER);
     FAILS(MPI_Send(MPI_IN_PLACE, 1, MPI_INT, 0, 0, self), MPI_ERR_BUFFER);
+    WORKS(MPI_Send(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, self));
+    FAILS(MPI_Pack(data, 1, type, NULL, sizeof packed, &(int){0}, self), MPI_ERR_BUFFER);
     FAILS(MPI_Send(data, -1, MPI_INT, 0, 0, self), MPI_ERR_COUNT);
     FAILS(MPI_Pack(data, 1, type, packed, sizeof packed, &position, self), MPI_ERR_TRUNCATE);
     FAILS(MPI_Unpack(packed, sizeof packed, &position, data, 1, type, self), MPI_ERR_TRUNCATE);
@@ -285,6 +288,57 @@ static void check_bad_arguments(void)
     MPI_Type_free(&type);
 }
 
+/* The _c and _x forms fill all 64 bits of their results. */
+static void check_large_forms(void)
+{
+    MPI_Comm self = MPI_COMM_SELF;
+    MPI_Count many = 3000000000, found[2] = {-1, -1}, position = 0;
+    MPI_Pack_size_c(many, MPI_INT, self, &found[0]);
+    MPI_Pack_external_size_c("external32", many, MPI_DOUBLE, &found[1]);
+    CHECK(found[0] == 4 * many && found[1] == 8 * many);
+    FAILS(MPI_Pack_size_c(INT64_MAX, MPI_INT, self, found), MPI_ERR_COUNT);
+    MPI_Status status;
+    MPI_Status_set_elements_x(&status, MPI_SHORT_INT, many + 1);
+    MPI_Get_elements_c(&status, MPI_SHORT_INT, &found[0]);
+    MPI_Get_elements_x(&status, MPI_BYTE, &found[1]);
+    CHECK(found[0] == many + 1 && found[1] == 3 * many + 2);
+
+    MPI_Datatype type;
+    MPI_Type_create_hindexed_block_c(2, 1, (MPI_Count[]){-many, many}, MPI_DOUBLE_INT, &type);
+    MPI_Type_get_true_extent_x(type, &found[0], &found[1]);
+    CHECK(found[0] == -many && found[1] == 2 * many + 12);
+    MPI_Type_get_extent_x(type, &found[0], &found[1]);
+    CHECK(found[0] == -many && found[1] == 2 * many + (_Alignof(double) == 8 ? 16 : 12));
+    MPI_Aint lb, extent;
+    MPI_Type_get_true_extent(type, &lb, &extent);
+    CHECK_EQUAL(lb, sizeof lb == 8 ? -many : MPI_UNDEFINED);
+    MPI_Type_free(&type);
+
+    int in = 20, packed, out = 0;
+    MPI_Pack_c(&in, 1, MPI_INT, &packed, sizeof packed, &position, self);
+    MPI_Unpack_c(&packed, position, &(MPI_Count){0}, &out, 1, MPI_INT, self);
+    MPI_Reduce_local_c(&in, &out, 1, MPI_INT, MPI_SUM);
+    CHECK_EQUAL(out, 40);
+}
+
+static int refuse_copy(MPI_Datatype type, int keyval, void *extra, void *in, void *out, int *flag)
+{
+    (void)type, (void)keyval, (void)extra, (void)in, (void)out, (void)flag;
+    return MPI_ERR_OTHER;
+}
+
+static void check_failed_duplicate(void)
+{
+    int key;
+    MPI_Datatype copy;
+    MPI_Type_create_keyval(refuse_copy, MPI_TYPE_NULL_DELETE_FN, &key, NULL);
+    MPI_Type_set_attr(MPI_FLOAT, key, NULL);
+    FAILS(MPI_Type_dup(MPI_FLOAT, &copy), MPI_ERR_OTHER);
+    CHECK(copy == MPI_DATATYPE_NULL);
+    MPI_Type_delete_attr(MPI_FLOAT, key);
+    MPI_Type_free_keyval(&key);
+}
+
 int main(void)
 {
     test_begin();
@@ -293,6 +347,8 @@ int main(void)
     check_freed_parts();
     check_labels();
     check_queries();
+    check_large_forms();
+    check_failed_duplicate();
     check_huge_types();
     check_nesting();
     check_bad_arguments();

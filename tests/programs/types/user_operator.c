@@ -34,18 +34,20 @@ static struct line line_of(int owner, int index)
     return (struct line){-1, 2 + owner + index % 7, -2, owner * 5 + index};
 }
 
-static void check_allreduce(MPI_Op op, int count)
+static void check_allreduce(MPI_Op op, int count, int in_place)
 {
-    static struct line lines[COUNT];
-    for (int i = 0; i < count; i++)
-        lines[i] = line_of(rank, i);
+    static struct line mine[COUNT], lines[COUNT];
+    for (int i = 0; i < count; i++) {
+        mine[i] = line_of(rank, i);
+        lines[i] = in_place ? mine[i] : line_of(size, 0);
+    }
     MPI_Datatype fields, type;
     MPI_Aint places[] = {offsetof(struct line, scale), offsetof(struct line, shift)};
     MPI_Type_create_hindexed_block(2, 1, places, MPI_INT, &fields);
     MPI_Type_create_resized(fields, 0, sizeof(struct line), &type);
     MPI_Type_commit(&type);
     MPI_Request request;
-    MPI_Iallreduce(MPI_IN_PLACE, lines, count, type, op, MPI_COMM_WORLD, &request);
+    MPI_Iallreduce(in_place ? MPI_IN_PLACE : mine, lines, count, type, op, MPI_COMM_WORLD, &request);
     MPI_Type_free(&fields);
     MPI_Type_free(&type);
     MPI_Op_free(&op);
@@ -68,11 +70,13 @@ int main(void)
     int commutes;
     MPI_Op_commutative(MPI_SUM, &commutes);
     CHECK(commutes);
-    MPI_Op_create(compose_few, 0, &op);
-    MPI_Op_commutative(op, &commutes);
-    CHECK(!commutes);
-    check_allreduce(op, 3);
-    MPI_Op_create_c(compose_all, 0, &op);
-    check_allreduce(op, COUNT);
+    for (int in_place = 0; in_place < 2; in_place++) {
+        MPI_Op_create(compose_few, 0, &op);
+        MPI_Op_commutative(op, &commutes);
+        CHECK(!commutes);
+        check_allreduce(op, 3, in_place);
+        MPI_Op_create_c(compose_all, 0, &op);
+        check_allreduce(op, COUNT, in_place);
+    }
     return test_end();
 }
