@@ -193,7 +193,6 @@ def guests(mpi, greet, info):
             "no rdma": f"lab-rsh node2 rdma link delete rxe0; {lab.across(greet)}",
         },
         guests=2,
-        timeout=60,
     )
 
 
