@@ -8,6 +8,10 @@ pytest.register_assert_rewrite("harness")
 from harness import BUILD, Installation  # noqa: E402
 
 
+def pytest_addoption(parser):
+    parser.addoption("--channel", default="shm", help="the channel that test_suite.py runs over")
+
+
 @pytest.fixture(scope="session")
 def mpi():
     """The installation under test."""

@@ -15,6 +15,11 @@ SETTINGS = [
 ]
 
 
+@pytest.fixture
+def channel(request):
+    return {"MINIMPI_CHANNELS": request.config.getoption("channel")}
+
+
 @pytest.mark.parametrize("program", SUITE)
 def test_alone(mpi, program):
     assert_ok(run(mpi.compile(program)))
@@ -22,14 +27,14 @@ def test_alone(mpi, program):
 
 @pytest.mark.parametrize("ranks", [2, 3, 7])
 @pytest.mark.parametrize("program", SUITE)
-def test_shared_memory(mpi, program, ranks):
-    assert_ok(mpi.run(ranks, program))
+def test_rank_counts(mpi, channel, program, ranks):
+    assert_ok(mpi.run(ranks, program, env=channel))
 
 
 @pytest.mark.parametrize("setting", SETTINGS)
-def test_settings(mpi, setting):
+def test_settings(mpi, channel, setting):
     for program in SUITE:
-        assert_ok(mpi.run(2, program, env=dict([setting.split("=")])))
+        assert_ok(mpi.run(2, program, env=channel | dict([setting.split("=")])))
 
 
 @pytest.mark.parametrize("program", ["tests/suite/flow.c", "tests/suite/matching.c"])

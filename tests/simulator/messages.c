@@ -98,7 +98,7 @@ static void receive(struct actor *actor, struct endpoint from, struct pending ex
     if (manner == 1)
         request_free(probe);
     expected.check = check_receive;
-    actor_settle(actor, expected);
+    (may_block ? actor_settle : actor_postpone)(actor, expected);
 }
 
 /* One rank sends messages to one, which receives them in another order and with wildcards. The model: each
@@ -110,7 +110,10 @@ void scene_burst(struct actor *actor, uint64_t seed, int number)
     int count = 1 + (int)draw(&seed, draw(&seed, 4) ? 2 : LONGEST_BURST), tags[LONGEST_BURST];
     uint64_t patterns[LONGEST_BURST];
     bool taken[LONGEST_BURST] = {false};
-    (void)number;
+    /* Half the time the sender is late, and finds a deep queue of receives. */
+    bool receives_first = number % 2;
+    if (receives_first && world->rank == sender)
+        machine_compute(100 * MICROSECOND);
     for (int i = 0; i < count; i++) {
         size_t size = draw_size(&seed);
         tags[i] = (int)draw(&seed, BURST_TAGS);
@@ -133,7 +136,7 @@ void scene_burst(struct actor *actor, uint64_t seed, int number)
         taken[i] = true;
         left--;
         receive(actor, (struct endpoint){world, LANE_USER, sender, tag, 0},
-                (struct pending){.source = sender, .tag = tags[i], .pattern = patterns[i]}, true);
+                (struct pending){.source = sender, .tag = tags[i], .pattern = patterns[i]}, !receives_first);
     }
 }
 

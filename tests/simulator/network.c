@@ -72,7 +72,7 @@ static int64_t travel(struct port *port, int64_t earliest, size_t size)
     port->busy_until = MAX(port->busy_until, earliest) + (int64_t)((double)size / network.bandwidth);
     int64_t delay = network.latency + draw(&network.seed, network.jitter);
     if (chance(network.stalls))
-        delay += draw(&network.seed, chance(10) ? 500 * MILLISECOND : 300 * MICROSECOND);
+        delay += draw(&network.seed, 1000) * (chance(20) ? 8 * MILLISECOND : MICROSECOND);
     return port->busy_until + delay;
 }
 
@@ -210,8 +210,15 @@ static bool poll_port(struct channel *channel)
 static bool arm(struct channel *channel, struct alarm *alarm)
 {
     struct port *port = port_of(channel);
-    if (!list_empty(&port->arriving))
-        alarm->deadline = flight_at(port->arriving.next)->arrival;
+    /* What arrives before this returns rings no bell. */
+    if (network.jitter)
+        machine_spend(draw(&network.seed, MICROSECOND));
+    list_each (node, &port->arriving) {
+        if (flight_at(node)->arrival > clock_now()) {
+            alarm->deadline = flight_at(node)->arrival;
+            break;
+        }
+    }
     return list_empty(&port->held);
 }
 

@@ -135,8 +135,8 @@ bool check_seed(uint64_t seed, int ranks)
     script.seed = state;
 
     network_start(&network, cluster.size);
-    /* A packet's longest stall is a good part of a second, and one after another they may add up. */
-    enum ending ending = machine_run(&cluster, play, (network.stalls ? 120 : 10) * SECOND);
+    /* A packet may stall for seconds, and then a verdict is later too. */
+    enum ending ending = machine_run(&cluster, play, (network.stalls ? 600 : 10) * SECOND);
     network_stop();
 
     bool deadlocks = script.deadlock_at >= 0;
