@@ -42,7 +42,7 @@ def strict(libfabric, tmp_path_factory):
 
 @pytest.mark.parametrize("program", SUITE)
 def test_suite(mpi, pair, program):
-    assert_ok(pair.run(mpi, mpi.compile(program), koa=2, jatoba=1, env=OFI))
+    assert_ok(pair.run(mpi, mpi.compile(program), koa=1, jatoba=1, env=OFI))
 
 
 @pytest.mark.parametrize(

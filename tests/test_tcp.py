@@ -1,4 +1,4 @@
-"""The TCP channel between hosts made of network namespaces: the suite, addresses, and what a send promises."""
+"""The TCP channel between hosts made of namespaces: the suite, addresses, and what a send promises."""
 
 import pytest
 from harness import SUITE, assert_ok
