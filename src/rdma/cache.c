@@ -11,7 +11,7 @@ static struct list registrations; /* the most recently used last */
 static int registration_count;
 static size_t registered_bytes;
 static void *owned; /* a tree of the spans that the library has allocated */
-static bool watching;
+static bool fork_is_safe, watching;
 
 static struct span span_of(const void *memory, size_t size)
 {
@@ -25,11 +25,16 @@ static int compare_spans(const void *first, const void *second)
     return a->end <= b->start ? -1 : b->end <= a->start;
 }
 
+static struct span whole_pages(struct span span)
+{
+    uintptr_t page = getpagesize();
+    return (struct span){span.start / page * page, roundup(span.end, page)};
+}
+
 /* What the kernel charges. */
 static size_t page_bytes(struct span span)
 {
-    uintptr_t page = getpagesize();
-    return roundup(span.end, page) - span.start / page * page;
+    return whole_pages(span).end - whole_pages(span).start;
 }
 
 static void deregister(struct registration *registration)
@@ -84,10 +89,11 @@ static struct registration *look_up(const struct rail *rail, struct span span, b
     return NULL;
 }
 
+/* Where registered pages are hidden from children, they must not hold anything else of the heap. */
 static bool is_owned(struct span span)
 {
     struct span **found = tfind(&span, &owned, compare_spans);
-    return found && span_contains(**found, span);
+    return found && span_contains(**found, fork_is_safe ? span : whole_pages(span));
 }
 
 static struct registration *register_anew(struct rail *rail, struct span span, bool writable)
@@ -175,7 +181,7 @@ void cache_open(void)
     list_init(&registrations);
     /* On older kernels a fork can take pinned pages from the parent. libibverbs prevents that by hiding them
      * from the child, which is bearable only for the length of a transfer. */
-    bool fork_is_safe = verbs.is_fork_initialized && verbs.is_fork_initialized() == IBV_FORK_UNNEEDED;
+    fork_is_safe = verbs.is_fork_initialized && verbs.is_fork_initialized() == IBV_FORK_UNNEEDED;
     if (!fork_is_safe)
         verbs.fork_init();
     watching = fork_is_safe && watch_start();

@@ -11,7 +11,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#define EAGER_LIMIT (32 * KIB)
+#define EAGER_LIMIT (16 * KIB)
 #define UNCACHED_DIRECT_FROM (256 * KIB) /* below this, two copies cost less than two registrations */
 #define MOST_TRANSFER (2 * MIB)
 #define MOST_BURST 8
@@ -26,6 +26,7 @@ static const char *const counter_names[RDMA_COUNTERS] = {
     [COUNT_SIGNALLED] = "signalled",
     [COUNT_RING_FRAMES] = "ring frames",
     [COUNT_EMPTY_FRAMES] = "empty frames",
+    [COUNT_EMPTY_WRITES] = "empty writes",
     [COUNT_RINGS_OFFERED] = "rings offered",
     [COUNT_READS] = "reads",
     [COUNT_WRITES] = "writes",
@@ -117,7 +118,7 @@ COLD static _Noreturn void completion_queue_failed(const struct rail *rail)
 {
     struct reason why;
     because(&why, CHECK_THE_DEVICE, "its completion queue has failed");
-    connection_fatal(rail, -1, &why);
+    failure_report(rail, -1, &why);
 }
 
 static int poll_rail(struct rail *rail)
@@ -142,11 +143,11 @@ static bool poll_channel(struct channel *channel)
     rdma.polls++;
     bool happened = rings_poll();
     int completions = poll_rail(&rdma.rails[0]);
-    /* Completions first: one may name the cause of a failure, or be the greeting that seems overdue. */
+    /* Completions first: one may name the cause of a failure more exactly. */
     if (unlikely(atomic_load_explicit(&rdma.attention, memory_order_relaxed)) &&
         completions < COMPLETIONS_A_POLL) {
         rdma.attention = false;
-        connections_check();
+        failure_check();
         cache_refresh();
         happened = true;
     }
@@ -163,7 +164,8 @@ static bool arm(struct channel *channel, struct alarm *alarm)
     (void)channel;
     alarm->fd = rdma.sleep_fd;
     int64_t nap_ends = rings_before_sleep();
-    alarm->deadline = MIN(alarm->deadline, nap_ends);
+    alarm->deadline = MIN(nap_ends, rdma.next_probe);
+    rdma.next_probe = NEVER;
     for (struct rail *rail = rdma.rails; rail < rdma.rails + rdma.rail_count; rail++)
         if (!events_rearm(rail->events, rail->cq))
             completion_queue_failed(rail);
@@ -207,6 +209,17 @@ static bool prepare_buffers(struct reason *why)
     for (int i = 0; i < receives; i++)
         if (!receive_post(NULL, &rdma.buffers, frames + (plan->sends + i) * plan->frame_size))
             return because_of_errno(why, "post a receive", rail->port.name);
+    return true;
+}
+
+/* Adapters pin their queues. While the job can still take another channel, see that one more fits. */
+static bool try_a_connection(struct reason *why)
+{
+    struct ibv_qp_init_attr attributes = rail_qp_attributes(&rdma.rails[0]);
+    struct ibv_qp *qp = verbs.create_qp(rdma.rails[0].pd, &attributes);
+    if (!qp)
+        return because_of_errno(why, "create a queue pair", rdma.rails[0].port.name);
+    verbs.destroy_qp(qp);
     return true;
 }
 
@@ -261,13 +274,15 @@ static struct channel *open_channel(const struct job *job, struct address *mine,
         .peers = allocate(job->size, sizeof *rdma.peers),
         .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .sleep_fd = -1,
+        .next_probe = NEVER,
     };
     for (int i = 0; i < RDMA_COUNTERS; i++)
         rdma.counters[i].name = counter_names[i];
     list_init(&rdma.waiting);
     connections_open();
     cache_open();
-    if (!rails_open(why) || !prepare_buffers(why) || !prepare_sleep(why) || !service_start(why)) {
+    if (!rails_open(why) || !prepare_buffers(why) || !try_a_connection(why) || !prepare_sleep(why) ||
+        !service_start(why)) {
         close_channel(&rdma.channel);
         return NULL;
     }

@@ -163,9 +163,10 @@ static void take_failure(struct connection *connection, const struct rdma_cm_eve
         connection_closed(connection);
         return;
     }
-    /* This includes the refusal of a request that crossed the peer's, which is then on its way. */
-    because(&connection->trouble, CHECK_THE_FABRIC, "librdmacm reports %s, status %d",
-            rdmacm.event_str(event->event), event->status);
+    /* A refusal means that the request has crossed the peer's, or that the peer is swamped. */
+    if (event->event != RDMA_CM_EVENT_REJECTED)
+        because(&connection->trouble, CHECK_THE_FABRIC, "librdmacm reports %s, status %d",
+                rdmacm.event_str(event->event), event->status);
     connection_retry(connection);
 }
 

@@ -21,11 +21,7 @@
 pthread_mutex_t connection_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct connection **by_rank;
-static struct list timed, failed; /* of connections, by `pending` */
-static struct {
-    struct rail *rail;
-    struct reason why;
-} broken;
+static struct list timed; /* of connections, by `pending` */
 
 static bool carries_frames(const struct connection *connection)
 {
@@ -57,7 +53,7 @@ static struct connection *find_or_add(struct rail *rail, int rank, bool incoming
     return *link;
 }
 
-static struct connection *find_by_qp(const struct rail *rail, uint32_t qp_number)
+struct connection *connection_with_qp(const struct rail *rail, uint32_t qp_number)
 {
     for (int rank = 0; rank < rdma.job->size; rank++)
         for (struct connection *connection = by_rank[rank]; connection; connection = connection->next)
@@ -81,18 +77,11 @@ static void drop_attempt(struct connection *connection)
     connection->state = CONNECTION_IDLE;
 }
 
-static void move_to(struct list *list, struct connection *connection)
-{
-    list_remove(&connection->pending);
-    list_append(list, &connection->pending);
-}
-
 /* An extra rail that does not connect is just not used. */
 static void give_up(struct connection *connection)
 {
     if (carries_frames(connection) || connection->state == CONNECTION_READY) {
-        move_to(&failed, connection);
-        wake_rank();
+        connection_failed(connection);
     } else {
         list_remove(&connection->pending);
         drop_attempt(connection);
@@ -119,10 +108,14 @@ void connection_closed(struct connection *connection)
 {
     if (connection->incoming || connection->state == CONNECTION_ASKING)
         drop_attempt(connection);
+    if (connection->incoming)
+        return;
     because(&connection->trouble, CHECK_THE_PEER, "its process has ended");
+    connection->closed = true;
     connection->retry_at = NEVER;
     connection->deadline = clock_now() + LAUNCHER_HEAD_START;
-    move_to(&timed, connection);
+    list_remove(&connection->pending);
+    list_append(&timed, &connection->pending);
 }
 
 /* Each lost packet costs one such timeout, 4.096 us * 2^result, and seven in a row break the connection. The
@@ -141,19 +134,7 @@ uint8_t ack_timeout(void)
 bool connection_create_qp(struct connection *connection)
 {
     struct rail *rail = connection->queue.rail;
-    struct ibv_qp_init_attr attributes = {
-        .send_cq = rail->cq,
-        .recv_cq = rail->cq,
-        .srq = rail->srq,
-        .cap = {.max_send_wr = connection->incoming ? 1 : rail->depth,
-                .max_recv_wr = rail->srq                    ? 0
-                               : carries_frames(connection) ? rdma.plan.receives
-                                                            : 1,
-                .max_send_sge = 1,
-                .max_recv_sge = rail->srq ? 0 : 1,
-                .max_inline_data = carries_frames(connection) ? rail->port.max_inline : 0},
-        .qp_type = IBV_QPT_RC,
-    };
+    struct ibv_qp_init_attr attributes = rail_qp_attributes(rail);
     if (!connection->id)
         connection->queue.qp = verbs.create_qp(rail->pd, &attributes);
     else if (rdmacm.create_qp(connection->id, rail->pd, &attributes) == 0)
@@ -268,6 +249,21 @@ static void ask(struct connection *connection)
     (direct ? direct_ask : cm_ask)(connection);
 }
 
+static void run_out_of_time(struct connection *connection)
+{
+    if (connection->state == CONNECTION_ACCEPTED && !connection->closed) {
+        /* The greeting may be waiting for this rank to poll. If the peer is gone instead, a send will tell.
+         */
+        become_ready(connection);
+        wake_rank();
+        return;
+    }
+    if (!connection->trouble.cause[0])
+        because(&connection->trouble, CHECK_THE_FABRIC, "no answer in %d s (MINIMPI_TIMEOUT)",
+                (int)settings.timeout);
+    give_up(connection);
+}
+
 int64_t connections_run_timers(void)
 {
     int64_t next = NEVER;
@@ -275,10 +271,7 @@ int64_t connections_run_timers(void)
         struct connection *connection = container_of(node, struct connection, pending);
         int64_t now = clock_now();
         if (now >= connection->deadline) {
-            if (!connection->trouble.cause[0])
-                because(&connection->trouble, CHECK_THE_FABRIC, "no answer in %d s (MINIMPI_TIMEOUT)",
-                        (int)settings.timeout);
-            give_up(connection);
+            run_out_of_time(connection);
             continue;
         }
         if (connection->state != CONNECTION_ACCEPTED && now >= connection->retry_at)
@@ -288,42 +281,6 @@ int64_t connections_run_timers(void)
             next = MIN(next, connection->retry_at);
     }
     return next;
-}
-
-void rail_failed(struct rail *rail, const char *cause)
-{
-    if (!broken.rail)
-        because(&broken.why, CHECK_THE_DEVICE, "the device reports: %s", cause);
-    broken.rail = broken.rail ? broken.rail : rail;
-    wake_rank();
-}
-
-void connections_take_event(struct rail *rail, const struct ibv_async_event *event)
-{
-    const char *name = verbs.event_type_str(event->event_type);
-    struct connection *connection;
-    switch (event->event_type) {
-    case IBV_EVENT_COMM_EST: /* the greeting overtook the end of the handshake, which may be lost */
-        if ((connection = find_by_qp(rail, event->element.qp->qp_num)) && connection->id)
-            rdmacm.notify(connection->id, event->event_type);
-        break;
-    case IBV_EVENT_QP_FATAL:
-    case IBV_EVENT_QP_REQ_ERR:
-    case IBV_EVENT_QP_ACCESS_ERR:
-        if ((connection = find_by_qp(rail, event->element.qp->qp_num))) {
-            because(&connection->trouble, CHECK_THE_PEER, "the device reports: %s", name);
-            move_to(&failed, connection);
-            wake_rank();
-        }
-        break;
-    case IBV_EVENT_CQ_ERR:
-    case IBV_EVENT_SRQ_ERR:
-    case IBV_EVENT_DEVICE_FATAL:
-        rail_failed(rail, name);
-        break;
-    default: /* a port that goes down may come back before a request runs out of retries */
-        break;
-    }
 }
 
 /* The rest is for the rank's thread. */
@@ -357,43 +314,15 @@ struct connection *connection_heard(int rank, uint32_t qp_number)
 int connection_rank(const struct rail *rail, uint32_t qp_number)
 {
     pthread_mutex_lock(&connection_lock);
-    struct connection *connection = find_by_qp(rail, qp_number);
+    struct connection *connection = connection_with_qp(rail, qp_number);
     pthread_mutex_unlock(&connection_lock);
     return connection ? connection->queue.rank : -1;
-}
-
-void connection_fatal(const struct rail *rail, int rank, const struct reason *why)
-{
-    const struct port *port = &rail->port;
-    struct ibv_port_attr state = {0};
-    bool down = verbs.query_port(rail->context, port->number, &state) == 0 && state.state != IBV_PORT_ACTIVE;
-    struct text text = {0};
-    if (rank >= 0)
-        text_add(&text, "cannot reach rank %d on %s (%s) through", rank, rdma.job->host_of(rank),
-                 endpoint_text(&peer_of(rank)->address.endpoints[rail->index]).chars);
-    fatal("rdma: %s %s (%s, %s at index %d%s): %s.\n%s", rank >= 0 ? text.chars : "cannot go on with",
-          port->name, fabric_name(port->endpoint.fabric), endpoint_text(&port->endpoint).chars,
-          port->gid_index, down ? ", now down" : "", why->cause, why->remedy);
-}
-
-void connections_check(void)
-{
-    pthread_mutex_lock(&connection_lock);
-    if (!list_empty(&failed)) {
-        struct connection *connection = container_of(failed.next, struct connection, pending);
-        connection_fatal(connection->queue.rail, connection->queue.rank, &connection->trouble);
-    }
-    if (broken.rail)
-        connection_fatal(broken.rail, -1, &broken.why);
-    pthread_mutex_unlock(&connection_lock);
 }
 
 void connections_open(void)
 {
     by_rank = allocate(rdma.job->size, sizeof *by_rank);
     list_init(&timed);
-    list_init(&failed);
-    broken.rail = NULL;
 }
 
 void connections_close(void)

@@ -6,17 +6,13 @@
 #ifndef RDMA_CONNECTION_H
 #define RDMA_CONNECTION_H
 
+#include "rdma/failure.h"
 #include "rdma/queue.h"
 #include <pthread.h>
 
 #define RETRY_COUNT 6       /* 7 would mean for ever on Soft-RoCE */
 #define RNR_RETRY_FOREVER 7 /* a shared receive queue may stay empty while its rank computes */
 #define RNR_TIMER 12        /* 0.64 ms */
-
-#define CHECK_THE_PEER "Look in that rank's output for an earlier error, then check its host and the link."
-#define CHECK_THE_FABRIC                                                                                     \
-    "Check the link, and that the rank still runs. If the hosts have several RDMA networks, set "            \
-    "MINIMPI_RDMA_DEVICES or MINIMPI_RDMA_GID to one that they share."
 
 enum connection_state { CONNECTION_IDLE, CONNECTION_ASKING, CONNECTION_ACCEPTED, CONNECTION_READY };
 
@@ -25,13 +21,14 @@ struct connection {
     _Atomic enum connection_state state;
     struct connection *next; /* with the same peer */
     bool incoming;           /* on an extra rail, each rank posts only to a connection that it asked for */
+    bool closed;             /* by the peer; reported at `deadline` */
     bool places_in_order;
     uint8_t read_depth;
     uint32_t our_attempt, their_attempt, first_psn;
     struct endpoint theirs;
     struct rdma_cm_id *id;  /* NULL if made directly */
     struct pinned receives; /* without a shared receive queue */
-    struct list pending;    /* while a timer runs, or the failure is still to be reported */
+    struct list pending;    /* while a timer runs */
     int64_t retry_at, pause, deadline;
     struct reason trouble; /* the latest */
 };
@@ -54,12 +51,6 @@ struct connection *connection_want(struct rail *rail, int rank, const struct end
 /* A first frame has come from this queue pair. Returns its connection, now ready, or NULL for a wrong one. */
 struct connection *connection_heard(int rank, uint32_t qp_number);
 
-/* Ends the job if the service thread has met a failure. */
-void connections_check(void);
-
-/* `rank` is -1 if no one peer is concerned. */
-COLD _Noreturn void connection_fatal(const struct rail *rail, int rank, const struct reason *why);
-
 /* The peer of a queue pair, or -1. */
 int connection_rank(const struct rail *rail, uint32_t qp_number);
 
@@ -68,9 +59,8 @@ int connection_rank(const struct rail *rail, uint32_t qp_number);
 extern pthread_mutex_t connection_lock;
 
 int64_t connections_run_timers(void); /* returns when to call it next */
-void connections_take_event(struct rail *rail, const struct ibv_async_event *event);
-void rail_failed(struct rail *rail, const char *cause);
 
+struct connection *connection_with_qp(const struct rail *rail, uint32_t qp_number); /* or NULL */
 struct hello connection_hello(const struct connection *connection, bool is_answer);
 
 /* The connection that a request or an answer is for, or NULL if it is to be refused: a stranger's, a stale

@@ -3,6 +3,7 @@
 #include "rdma/connection.h"
 
 #include "util/memory.h"
+#include "util/settings.h"
 #include <errno.h>
 #include <sched.h>
 #include <string.h>
@@ -41,7 +42,7 @@ bool direct_open(struct rail *rail)
     int count = MIN(MIN(rdma.plan.sends, 8 * rdma.job->size), MIN(device->max_qp_wr, device->max_cqe));
     struct datagrams *datagrams = rail->datagrams = allocate(1, sizeof *datagrams);
     if (!(datagrams->events = events_create(rail->context)) ||
-        !(datagrams->sent = verbs.create_cq(rail->context, 1, NULL, NULL, 0)) ||
+        !(datagrams->sent = verbs.create_cq(rail->context, count, NULL, NULL, 0)) ||
         !(datagrams->received = verbs.create_cq(rail->context, count, NULL, datagrams->events, 0)) ||
         !pinned_allocate(&datagrams->letters, rail->pd, (1 + count) * sizeof(struct letter),
                          IBV_ACCESS_LOCAL_WRITE))
@@ -104,10 +105,12 @@ static struct ibv_ah_attr path_to(const struct rail *rail, const struct endpoint
 /* A datagram needs no answer to complete, so waiting takes microseconds, and saves keeping its address. */
 static void wait_until_sent(struct datagrams *datagrams)
 {
-    struct ibv_wc completion;
-    int64_t deadline = clock_now() + SECOND;
+    struct ibv_wc completion = {0};
+    int64_t deadline = clock_now() + settings.timeout * SECOND;
     while (ibv_poll_cq(datagrams->sent, 1, &completion) == 0 && clock_now() < deadline)
         sched_yield();
+    if (completion.status != IBV_WC_SUCCESS) /* which has stopped the send queue */
+        modify(datagrams->qp, (struct ibv_qp_attr){.qp_state = IBV_QPS_RTS}, 0);
 }
 
 /* A failure counts as a lost datagram. */
@@ -115,6 +118,8 @@ static void send_hello(struct connection *connection, const struct endpoint *the
 {
     struct rail *rail = connection->queue.rail;
     struct datagrams *datagrams = rail->datagrams;
+    while (ibv_poll_cq(datagrams->sent, 1, &(struct ibv_wc){0}) > 0)
+        ; /* what completed after we had stopped waiting */
     struct ibv_ah_attr path = path_to(rail, theirs);
     struct ibv_ah *address = verbs.create_ah(rail->pd, &path);
     if (!address) {

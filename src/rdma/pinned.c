@@ -10,7 +10,7 @@
 #define MOST_BUFFER_BYTES (16 * MIB)
 #define LEAST_MEMLOCK (256 * KIB) /* the smallest buffers, and room for an adapter's own queues */
 #define HEADER_ROOM 256           /* for the core's header and ours, beside a round payload */
-#define LARGE_FRAME (8 * KIB + HEADER_ROOM)
+#define LARGE_FRAME (16 * KIB + HEADER_ROOM)
 #define SMALL_FRAME (PACKET_LEAST + HEADER_ROOM)
 #define MOST_WINDOW 64
 
@@ -74,7 +74,7 @@ struct plan pinned_plan(const struct rail *rail)
     /* iWARP ends a connection that finds the queue empty, as a shared one may be. */
     bool shared = device->max_srq > 0 && rail->port.endpoint.fabric != FABRIC_IWARP;
     size_t queues = shared ? 1 : peers, queue_bytes = budget * 5 / 8 / queues;
-    size_t most = shared ? MIN(MIN(peers * most_for_one, 512), (size_t)device->max_srq_wr)
+    size_t most = shared ? MIN(MIN(peers * most_for_one, 384), (size_t)device->max_srq_wr)
                          : MIN(most_for_one, (size_t)device->max_qp_wr);
 
     struct plan plan = {.shared_receives = shared};
@@ -82,8 +82,13 @@ struct plan pinned_plan(const struct rail *rail)
     plan.receives =
         clamp(MIN(queue_bytes / plan.frame_size, device->max_cqe / 2 / queues), SPARE_RECEIVES + 2, most);
     plan.window = MIN(plan.receives - SPARE_RECEIVES, MOST_WINDOW);
-    plan.sends = clamp(budget / 4 / plan.frame_size, 4, MIN(peers * 2 * MOST_WINDOW, 256));
+    plan.sends = clamp(budget / 4 / plan.frame_size, 4, MIN(peers * 2 * MOST_WINDOW, 192));
     plan.rings = MIN(budget / 8 / (RING_SLOTS * sizeof(struct slot)), MIN(peers, MAX_RINGS));
+
+    /* A slot of a send queue takes a power of two of bytes, of which an mlx5 adapter needs 36 for itself. */
+    size_t send_queue_bytes = MIN(limit / 4, MOST_BUFFER_BYTES / 2) / peers;
+    plan.depth = send_queue_bytes >= 32 * KIB ? 128 : 64;
+    plan.max_inline = send_queue_bytes >= 16 * KIB ? MOST_INLINE : send_queue_bytes >= 8 * KIB ? 92 : 28;
     plan.user_bytes = limit - MIN(limit / 4 * 3, 2 * MOST_BUFFER_BYTES);
     return plan;
 }
@@ -97,6 +102,6 @@ bool because_of_errno(struct reason *why, const char *what, const char *port)
                    "Raise the limit: ulimit -l unlimited, memlock in /etc/security/limits.conf, or "
                    "LimitMEMLOCK=infinity for the service that starts the ranks.",
                    "cannot %s on %s: %s; locked memory is limited to %zu KiB, and RDMA needs %s %zu KiB",
-                   what, port, strerror(errno), limit / KIB, limit < LEAST_MEMLOCK ? "at least" : "up to",
+                   what, port, strerror(errno), limit / KIB, limit < LEAST_MEMLOCK ? "about" : "up to",
                    (limit < LEAST_MEMLOCK ? LEAST_MEMLOCK : 2 * MOST_BUFFER_BYTES) / KIB);
 }

@@ -19,9 +19,12 @@ struct plan {
     int window;   /* credits for each peer */
     int sends;    /* buffers for all peers */
     int rings;
+    int depth; /* of a send queue */
+    uint32_t max_inline;
     size_t user_bytes; /* of the program's memory that may be registered at one time */
 };
 
+#define MOST_INLINE 220
 #define WRITABLE_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
 
 /* Zeroed whole pages. False with errno on failure. */

@@ -1,6 +1,6 @@
 #include "rdma/port.h"
 
-#include "rdma/rdma.h"
+#include "rdma/pinned.h"
 #include "util/memory.h"
 #include "util/settings.h"
 #include <arpa/inet.h>
@@ -83,13 +83,13 @@ static int port_rate(const struct ibv_port_attr *state)
 }
 
 /* Creating a queue pair is the only way to learn whether the device has reliable connections, and how much
- * it sends inline. Every slot of every send queue grows by that much, so large jobs ask for less. */
+ * it sends inline. */
 static bool try_queue_pair(struct ibv_context *context, struct port *port, struct reason *why)
 {
     struct ibv_pd *pd = verbs.alloc_pd(context);
     struct ibv_cq *cq = pd ? verbs.create_cq(context, 2, NULL, NULL, 0) : NULL;
     struct ibv_qp *qp = NULL;
-    for (uint32_t wanted = rdma.job->size <= LARGE_JOB ? 220 : 92; cq; wanted /= 2) {
+    for (uint32_t wanted = MOST_INLINE; cq; wanted /= 2) {
         struct ibv_qp_init_attr attributes = {
             .send_cq = cq, .recv_cq = cq, .cap = {1, 1, 1, 1, wanted}, .qp_type = IBV_QPT_RC};
         qp = verbs.create_qp(pd, &attributes);
@@ -200,7 +200,13 @@ static int better_first(const void *first, const void *second)
 struct port *ports_find(struct ibv_device **devices, int *count, struct reason *why)
 {
     struct survey survey = {.why = why};
-    because(why, "", "there is no RDMA device");
+    because(
+        why,
+        "If this host has an adapter, load its driver and ib_uverbs, and install its provider (on Debian: ibverbs-providers).",
+        "there is no RDMA device");
+    *count = 0;
+    if (!devices)
+        return NULL;
     char *names = duplicate(settings.rdma_devices, strlen(settings.rdma_devices) + 1), *rest;
     char *name = strtok_r(names, SEPARATORS, &rest);
     if (name) {

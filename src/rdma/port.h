@@ -16,7 +16,7 @@ struct port {
     struct endpoint endpoint;
 };
 
-/* The usable ports of `devices`, best first, to be freed. Sets `why` if `count` is 0. */
+/* The usable ports of `devices` (which may be NULL), best first, to be freed. Sets `why` if `count` is 0. */
 struct port *ports_find(struct ibv_device **devices, int *count, struct reason *why);
 
 const char *fabric_name(enum fabric fabric);

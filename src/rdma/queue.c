@@ -2,6 +2,7 @@
 
 #include "rdma/connection.h"
 #include <string.h>
+#include <unistd.h>
 
 void queue_init(struct queue *queue, struct rail *rail, int rank)
 {
@@ -18,18 +19,23 @@ void queue_post_failed(const struct queue *queue, int error)
 {
     struct reason why;
     because(&why, CHECK_THE_DEVICE, "cannot post a work request: %s", strerror(error));
-    connection_fatal(queue->rail, queue->rank, &why);
+    failure_report(queue->rail, queue->rank, &why);
 }
 
 COLD static _Noreturn void completion_failed(const struct queue *queue, const struct ibv_wc *completion)
 {
+    if (completion->status ==
+        IBV_WC_WR_FLUSH_ERR) { /* never the cause, which may be on its way as an event */
+        usleep(100000);
+        failure_check();
+    }
     struct reason why;
     if (completion->status == IBV_WC_RETRY_EXC_ERR)
         because(&why, CHECK_THE_PEER, "it stopped answering (%s)", verbs.wc_status_str(completion->status));
     else
         because(&why, CHECK_THE_PEER, "a work request failed (%s, vendor code %#x)",
                 verbs.wc_status_str(completion->status), completion->vendor_err);
-    connection_fatal(queue->rail, queue->rank, &why);
+    failure_report(queue->rail, queue->rank, &why);
 }
 
 void queue_completed(const struct ibv_wc *completion)

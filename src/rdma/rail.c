@@ -7,6 +7,7 @@
 #include <fcntl.h>
 
 #define SIGNAL_EVERY 32
+#define EXTRA_RAIL_DEPTH 32
 
 struct ibv_comp_channel *events_create(struct ibv_context *context)
 {
@@ -32,14 +33,14 @@ static bool create_queues(struct rail *rail)
     const struct ibv_device_attr *device = &rail->port.limits;
     const struct plan *plan = &rdma.plan;
     bool first = rail->index == 0;
-    int depth = !first ? 32 : rdma.job->size <= LARGE_JOB ? 128 : 64;
-    rail->depth = MIN(depth, device->max_qp_wr);
+    rail->depth = MIN(first ? plan->depth : EXTRA_RAIL_DEPTH, device->max_qp_wr);
+    rail->max_inline = first ? MIN(plan->max_inline, rail->port.max_inline) : 0;
     rail->signal_every = MIN(SIGNAL_EVERY, MIN((int)rail->depth, plan->sends) / 2);
 
     int queues = !first ? 0 : plan->shared_receives ? 1 : MAX(rdma.job->size - 1, 1);
     rail->receive_room = MIN(queues, device->max_cqe * INT64_C(3) / 4 / plan->receives);
     int receives = rail->receive_room * plan->receives;
-    int sends = MIN(8 * plan->sends, device->max_cqe - receives);
+    int sends = MIN(MAX(8 * plan->sends, 2 * (int)rail->depth), device->max_cqe - receives);
     rail->completion_room = rail->completion_limit = sends / 2;
 
     if (!(rail->events = events_create(rail->context)) ||
@@ -49,6 +50,23 @@ static bool create_queues(struct rail *rail)
         return pinned_allocate(&rail->scratch, rail->pd, 1, WRITABLE_ACCESS);
     struct ibv_srq_init_attr shared = {.attr = {.max_wr = plan->receives, .max_sge = 1}};
     return !plan->shared_receives || (rail->srq = verbs.create_srq(rail->pd, &shared));
+}
+
+struct ibv_qp_init_attr rail_qp_attributes(const struct rail *rail)
+{
+    return (struct ibv_qp_init_attr){
+        .send_cq = rail->cq,
+        .recv_cq = rail->cq,
+        .srq = rail->srq,
+        .cap = {.max_send_wr = rail->depth,
+                .max_recv_wr = rail->srq          ? 0
+                               : rail->index == 0 ? rdma.plan.receives
+                                                  : 1,
+                .max_send_sge = 1,
+                .max_recv_sge = rail->srq ? 0 : 1,
+                .max_inline_data = rail->max_inline},
+        .qp_type = IBV_QPT_RC,
+    };
 }
 
 static void rail_close(struct rail *rail)
@@ -100,8 +118,6 @@ static bool rail_open(struct rail *rail, struct reason *why)
 bool rails_open(struct reason *why)
 {
     struct ibv_device **devices = verbs.get_device_list(NULL);
-    if (!devices)
-        return because(why, "", "there is no RDMA device");
     int count;
     struct port *ports = ports_find(devices, &count, why);
     for (int i = 0; i < count && rdma.rail_count < MAX_RAILS; i++) {
@@ -116,7 +132,8 @@ bool rails_open(struct reason *why)
             rail_close(rail);
     }
     free(ports);
-    verbs.free_device_list(devices);
+    if (devices)
+        verbs.free_device_list(devices);
     return rdma.rail_count > 0;
 }
 

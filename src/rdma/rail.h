@@ -5,8 +5,6 @@
 #include "rdma/pinned.h"
 #include "rdma/port.h"
 
-#define LARGE_JOB 256 /* with more ranks, each queue pair is made smaller */
-
 struct rail {
     struct ibv_context *context; /* the listener's, if there is one */
     struct ibv_pd *pd;
@@ -15,6 +13,7 @@ struct rail {
     struct ibv_srq *srq;
     uint32_t depth;        /* of each send queue */
     uint32_t signal_every; /* work requests */
+    uint32_t max_inline;
     int completion_room;   /* how many more signalled requests the completion queue can take */
     int completion_limit;  /* the same, with none outstanding */
     int receive_room;      /* how many more receive queues it can serve */
@@ -28,6 +27,9 @@ struct rail {
 /* Fills rdma.rails and rdma.plan. */
 bool rails_open(struct reason *why);
 void rails_close(void);
+
+/* For a connection on this rail. */
+struct ibv_qp_init_attr rail_qp_attributes(const struct rail *rail);
 
 /* A completion channel that never blocks, or NULL with errno. */
 struct ibv_comp_channel *events_create(struct ibv_context *context);

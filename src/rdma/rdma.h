@@ -16,6 +16,7 @@ enum rdma_counter {
     COUNT_SIGNALLED,
     COUNT_RING_FRAMES,
     COUNT_EMPTY_FRAMES,
+    COUNT_EMPTY_WRITES,
     COUNT_RINGS_OFFERED,
     COUNT_READS,
     COUNT_WRITES,
@@ -44,6 +45,7 @@ struct peer {
     bool after_put;                          /* the next frame must be a send, which makes the put visible */
     unsigned burst, burst_limit, burst_poll; /* commits since the poll with that number */
     int64_t posted_at;                       /* kept only in a burst */
+    int64_t probe_at;                        /* if it has no credit then */
     struct list waiting;                     /* in rdma.waiting */
 
     /* The ring that the peer lends us. */
@@ -82,6 +84,7 @@ extern struct rdma {
     struct pinned mailbox;
 
     struct list waiting; /* peers with a held batch, or with news that is due */
+    int64_t next_probe;  /* of a peer that was without credit since the last arm */
     unsigned polls;
     uint64_t frames; /* received */
 

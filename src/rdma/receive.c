@@ -19,7 +19,7 @@ COLD static _Noreturn void malformed_from(int rank)
 {
     struct reason why;
     because(&why, CHECK_THE_DEVICE, "a malformed frame has arrived");
-    connection_fatal(&rdma.rails[0], rank, &why);
+    failure_report(&rdma.rails[0], rank, &why);
 }
 
 void receive_malformed(const struct peer *peer)
@@ -77,7 +77,7 @@ void receive_completed(const struct ibv_wc *completion)
         if (completion->status == IBV_WC_WR_FLUSH_ERR)
             return;
         because(&why, CHECK_THE_PEER, "a receive failed (%s)", verbs.wc_status_str(completion->status));
-        connection_fatal(rail, connection_rank(rail, completion->qp_num), &why);
+        failure_report(rail, connection_rank(rail, completion->qp_num), &why);
     }
     char *buffer = (char *)(uintptr_t)completion->wr_id;
     struct peer *peer = sender_of(completion, buffer);

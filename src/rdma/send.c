@@ -5,6 +5,7 @@
 #include "util/memory.h"
 
 #define BUSY_GAP (50 * MICROSECOND) /* after a longer pause, the queue has surely run dry */
+#define PROBE_EVERY (2 * SECOND)
 
 struct buffer {
     struct work work; /* its `next` also links the spare buffers */
@@ -39,7 +40,21 @@ void send_close(void)
     spare = NULL;
 }
 
-/* Follows unsignalled frames with an empty signalled write, whose completion frees their buffers. */
+/* An empty write needs no credit, and its completion needs only the peer's device. */
+static bool try_post_nothing(struct peer *peer)
+{
+    struct queue *queue = &peer->connections[0]->queue;
+    if (!queue_has_room(queue, 1))
+        return false;
+    queue_set_remote(queue, peer->address.mailbox, peer->address.mailbox_key);
+    queue->request.num_sge = 0;
+    queue_post(queue, IBV_WR_RDMA_WRITE, IBV_SEND_SIGNALED, NULL);
+    queue->request.num_sge = 1;
+    tally(COUNT_EMPTY_WRITES);
+    return true;
+}
+
+/* Asks for the completions that free the buffers of unsignalled frames. */
 COLD static void call_in_buffers(void)
 {
     tally(COUNT_STALLS_BUFFER);
@@ -51,14 +66,8 @@ COLD static void call_in_buffers(void)
         struct queue *queue = peer ? &peer->connections[0]->queue : NULL;
         if (!queue || (int32_t)(buffer->work.number - queue->signalled) <= 0)
             continue;
-        if (!queue_has_room(queue, 1)) {
+        if (!try_post_nothing(peer))
             unsignalled_buffers = true;
-            continue;
-        }
-        queue_set_remote(queue, peer->address.mailbox, peer->address.mailbox_key);
-        queue->request.num_sge = 0;
-        queue_post(queue, IBV_WR_RDMA_WRITE, IBV_SEND_SIGNALED, NULL);
-        queue->request.num_sge = 1;
     }
 }
 
@@ -111,7 +120,7 @@ static ALWAYS_INLINE void post_batch(struct peer *peer)
     }
 
     queue_set_local(queue, buffer->bytes, size, rdma.buffers.mr->lkey);
-    if (size <= queue->rail->port.max_inline) {
+    if (size <= queue->rail->max_inline) {
         queue_post(queue, opcode, IBV_SEND_INLINE, NULL);
         release_buffer(&buffer->work);
     } else {
@@ -129,6 +138,19 @@ static __attribute__((noinline)) bool try_post_batch(struct peer *peer)
     return true;
 }
 
+/* An idle connection never notices that its peer has gone. The core probes with packets, which need credit.
+ */
+static void probe_now_and_then(struct peer *peer)
+{
+    int64_t now = clock_now();
+    if (now >= peer->probe_at) {
+        if (peer->probe_at)
+            try_post_nothing(peer);
+        peer->probe_at = now + PROBE_EVERY;
+    }
+    rdma.next_probe = MIN(rdma.next_probe, peer->probe_at);
+}
+
 static bool has_credit(struct peer *peer)
 {
     if (!peer->connected) {
@@ -137,9 +159,12 @@ static bool has_credit(struct peer *peer)
         if (connection_ready(peer->connections[0]))
             peer_connected(peer, peer->connections[0]);
     }
-    if (peer->credits == 0)
-        tally(peer->connected ? COUNT_STALLS_CREDIT : COUNT_STALLS_CONNECTING);
-    return peer->credits > 0;
+    if (peer->credits > 0)
+        return true;
+    tally(peer->connected ? COUNT_STALLS_CREDIT : COUNT_STALLS_CONNECTING);
+    if (peer->connected)
+        probe_now_and_then(peer);
+    return false;
 }
 
 static __attribute__((noinline)) void *reserve_slowly(struct peer *peer, size_t size)

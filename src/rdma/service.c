@@ -40,7 +40,7 @@ static void serve_device(struct rail *rail)
 {
     struct ibv_async_event event;
     while (verbs.get_async_event(rail->context, &event) == 0) {
-        connections_take_event(rail, &event);
+        failure_take_event(rail, &event);
         verbs.ack_async_event(&event);
     }
 }

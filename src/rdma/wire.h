@@ -97,7 +97,7 @@ struct trailer {
 #define SPARE_RECEIVES 4
 
 #define RING_SLOTS 64
-#define SLOT_SIZE 512
+#define SLOT_SIZE (1024 + 64)
 #define MAX_RINGS 16
 #define CLOSE_COUNTS 2048
 
