@@ -6,6 +6,7 @@ assert results["cpi"].returncode == 0
 
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -49,18 +50,25 @@ def run(scripts, guests=1, timeout=120):
         # /run/share is slow, so output goes to /run first.
         steps = f"""
             for step in $(seq 0 {len(scripts) - 1}); do
+                start=$EPOCHREALTIME
                 timeout -k 2 {timeout} bash /run/share/$step.sh > /run/$step.out 2> /run/$step.err
-                echo $? > /run/$step.status
+                echo $? $start $EPOCHREALTIME > /run/$step.status
             done
             cp /run/*.out /run/*.err /run/*.status /run/share/"""
         options = ["--two"] if guests == 2 else []
         limit = 600 + timeout * len(scripts)
         harness.succeed(SCRIPT, *options, "--share", share, steps, timeout=limit, cwd=harness.ROOT)
 
-        def read(number, kind):
-            return (share / f"{number}.{kind}").read_text(errors="replace")
+        results = {}
+        for number, (name, script) in enumerate(scripts.items()):
+            files = (share / f"{number}.{kind}" for kind in ("status", "out", "err"))
+            ending, out, err = (file.read_text(errors="replace") for file in files)
+            status, start, end = ending.split()
+            results[name] = subprocess.CompletedProcess(script, int(status), out, err)
+            print(f"{float(end) - float(start):5.1f} s, status {status}: {name}")  # pytest -s shows this
+        return results
 
-        return {
-            name: subprocess.CompletedProcess(script, int(read(n, "status")), read(n, "out"), read(n, "err"))
-            for n, (name, script) in enumerate(scripts.items())
-        }
+
+def counters(result):
+    """The counts that MINIMPI_STATS=1 printed for the rdma channel, by name."""
+    return {name: int(count) for name, count in re.findall(r"^  rdma +(\D+?) +(\d+)", result.stderr, re.M)}

@@ -1,0 +1,148 @@
+"""The RDMA channel between two machines (guests with Soft-RoCE), and what a bad network does to it."""
+
+import re
+import shlex
+
+import lab
+import pytest
+from harness import assert_ok
+
+SCENES = "tests/programs/rdma/scenes.c"
+BENCHMARKS = ["latency", "bandwidth", "bibandwidth", "message-rate"]
+WAYS = ["cm", "direct"]
+PROTOCOLS = ["get", "put", "coop"]
+DEATHS = [("die", "cm"), ("die", "direct"), ("die_busy", "direct")]
+ROCE_PORT = 4791
+
+
+def on_both(command):
+    return f"{command}; lab-rsh node2 {shlex.quote(command)}\n"
+
+
+def with_packet_counts(script):
+    """Adds a last line of output: how many packets each device of node1 received meanwhile."""
+    return f"""
+        count() {{ sleep 0.02; cat /sys/class/infiniband/rxe$1/ports/1/hw_counters/rcvd_pkts; }}
+        for device in $(ls /sys/class/infiniband | tr -d rxe); do before[device]=$(count $device); done
+        {script} || exit
+        for device in ${{!before[@]}}; do echo -n "$(($(count $device) - before[device])) "; done"""
+
+
+def packet_counts(result):
+    assert result.returncode == 0, result.stdout + result.stderr
+    return [int(count) for count in result.stdout.splitlines()[-1].split()]
+
+
+def dropping(match, script):
+    """Runs the script while the guests drop the RoCE packets that match, and then prints how many node1 did.
+    They drop on arrival: Soft-RoCE would hear of a drop on the way out, and send again at once."""
+    chain = f"type filter hook input priority 0; udp dport {ROCE_PORT} {match} counter drop;"
+    begin, end = (
+        on_both(f"nft 'table ip lossy {{ chain lossy {{ {chain} }}; }}'"),
+        on_both("nft flush ruleset"),
+    )
+    return f"{begin}{script}\nstatus=$?; nft list ruleset >&2\n{end}exit $status"
+
+
+@pytest.fixture(scope="module")
+def results(mpi):
+    def job(*words, settings="", ranks=2):
+        return lab.across(
+            *words, ranks=ranks, env=dict(f"MINIMPI_{each}".split("=") for each in settings.split())
+        )
+
+    scenes = mpi.compile(SCENES)
+    scripts = {
+        "cpi": with_packet_counts(job(mpi.compile("examples/cpi.c"), 100)),
+        "with shm": job(scenes, "crossing", settings="VERBOSE=1", ranks=4),
+    }
+    for name in BENCHMARKS:
+        window = [] if name == "latency" else ["-W", 4]
+        program = mpi.prefix / "libexec/minimpi" / name
+        scripts[name] = with_packet_counts(
+            job(program, "--sizes", "8,4K,128K", "-i", 4, "-x", 1, "-c", *window)
+        )
+    for way in WAYS:
+        impatient = f"RDMA_CONNECT={way} TIMEOUT=4"
+        scripts["late", way] = job(scenes, "late", settings=impatient)
+        scripts["unreachable", way] = dropping("", job(scenes, "stream", settings=impatient))
+    for scene, way in DEATHS:
+        # The shell outlives the rank, so the launcher sees nothing.
+        hidden = f'"$0" {scene}; [ $PMI_RANK = 0 ] || sleep 200'
+        scripts[scene, way] = job("bash", "-c", hidden, scenes, settings=f"RDMA_CONNECT={way} TIMEOUT=4")
+    # The fixed pattern begins by losing the first hello.
+    scripts["loss"] = dropping("numgen inc mod 400 0", job(scenes, "mixed", settings="RDMA_CONNECT=direct"))
+
+    scripts["second rail"] = on_both("rdma link add rxe1 type rxe netdev eth1")
+    for protocol, way in zip(PROTOCOLS, [*WAYS, "auto"], strict=True):
+        scripts["rails", protocol] = with_packet_counts(
+            job(scenes, "large", settings=f"RENDEZVOUS={protocol} RDMA_CONNECT={way}")
+        )
+    scripts["dead rail"] = dropping("ip daddr 198.51.100.0/24", job(scenes, "large"))
+    scripts["no IP"] = on_both("ip -4 address flush dev eth1") + job(
+        scenes, "mixed", settings="RDMA_DEVICES=rxe1 STATS=1"
+    )
+    scripts["link down"] = f"""
+        cd /run
+        {job(scenes, "endless", settings="RDMA_DEVICES=rxe1 TIMEOUT=4")} &
+        until [ -e started ]; do sleep 0.1; done
+        ip link set eth1 down; wait $!"""
+    return lab.run(scripts, guests=2)
+
+
+def test_cpi_with_default_settings(results):
+    assert packet_counts(results["cpi"])[0] > 0
+    assert "3.14160098692312" in results["cpi"].stdout
+
+
+@pytest.mark.parametrize("name", BENCHMARKS)
+def test_benchmark_crosses_the_device(results, name):
+    """Each of the eight largest messages brings node1 at least one packet."""
+    assert packet_counts(results[name])[0] >= 8
+    assert re.findall(r"^ *(\d+) ", results[name].stdout, re.M)[:3] == ["8", "4096", "131072"]
+
+
+def test_rdma_beside_shared_memory(results):
+    result = results["with shm"]
+    assert (result.returncode, result.stdout) == (0, "ok\n")
+    assert "shm" in result.stderr and "through rxe0:1" in result.stderr
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_peer_busy_for_longer_than_the_timeout(results, way):
+    assert_ok(results["late", way])
+
+
+def assert_names_both_ends(result, device):
+    assert result.returncode not in (0, 124, 137), result.stderr
+    peer, port = r"rank \d on node\d \(GID \S+\)", rf"{device}:1 \(RoCE v2.*GID \S+ at index \d"
+    assert re.search(f"rdma: cannot reach {peer} through {port}", result.stderr), result.stderr
+
+
+@pytest.mark.parametrize("failure, way", [("unreachable", way) for way in WAYS] + DEATHS)
+def test_lost_peer_ends_the_job(results, failure, way):
+    assert_names_both_ends(results[failure, way], "rxe0")
+
+
+def test_link_down_ends_the_job(results):
+    assert_names_both_ends(results["link down"], "rxe1")
+
+
+@pytest.mark.parametrize("case", ["loss", "dead rail"])
+def test_lost_packets_cost_only_time(results, case):
+    result = results[case]
+    assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+    assert re.search(r"counter packets [1-9]", result.stderr)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_large_messages_use_both_rails(results, protocol):
+    """Each stripe of a message is at least 64 packets."""
+    counts = packet_counts(results["rails", protocol])
+    assert len(counts) == 2 and min(counts) >= 64
+
+
+def test_fabric_without_ip_connects_directly(results):
+    result = results["no IP"]
+    assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+    assert lab.counters(result)["direct connections"] == 2
