@@ -15,7 +15,7 @@ struct fabric *fabric;
 struct node *self;
 struct counts verbs_model_counts;
 
-static _Thread_local int depth;
+static _Thread_local int depth __attribute__((tls_model("initial-exec"))); /* or LeakSanitizer crashes */
 static uint64_t random_state;
 static sem_t clock_start;
 static bool clock_running;
