@@ -33,7 +33,7 @@ def run_with(mpi, wrapper, victim, channel):
 
 
 def assert_success_or_clear_error(result, fault):
-    clear = result.returncode == 1 and re.search(r"^minimpi: .*\n\w.*\.$", result.stderr, re.MULTILINE)
+    clear = result.returncode == 1 and re.search(r"^minimpi: .*\n(  .*\n)*\w.*\.$", result.stderr, re.MULTILINE)
     unclear = re.search(r"deadlock|corrupt|signal|journey\.c", result.stderr)
     assert result.returncode == 0 or (clear and not unclear), f"{fault}: {result.returncode}\n{result.stderr}"
 

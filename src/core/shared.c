@@ -2,6 +2,7 @@
 
 #include "core/rank.h"
 #include <stdlib.h>
+#include <unistd.h>
 
 /* Shorter messages travel in packets, wherever they lie. */
 #define SHARE_FROM (16 * KIB)
@@ -28,8 +29,11 @@ void shared_wake(int job_rank)
 
 void *message_memory_allocate(size_t size)
 {
+    /* A channel may pin this memory for good, so long blocks share no page with anything else. */
+    size_t alignment = size >= SHARE_FROM ? (size_t)sysconf(_SC_PAGESIZE) : 64;
+    size = roundup(MAX(size, 1), alignment);
     void *memory = size >= SHARE_FROM ? shared_allocate(size, &(uint64_t){0}) : NULL;
-    if (!memory && posix_memalign(&memory, 64, MAX(size, 1)) != 0)
+    if (!memory && posix_memalign(&memory, alignment, size) != 0)
         return NULL;
     for (int i = 0; i < self->job->channel_count; i++)
         if (self->job->channels[i]->ops->own)
