@@ -48,5 +48,8 @@ ALWAYS_INLINE struct request *send_begin(const struct endpoint *to, const struct
         peer->last_message = peer->packets_sent;
     if (likely(committed && !peer->holding))
         return self->sent;
-    return send_with_request(to, peer, envelope, data, synchronous, committed);
+    /* With copies here, the caller's structures can stay in registers. */
+    struct endpoint to_copy = *to;
+    struct buffer data_copy = *data;
+    return send_with_request(&to_copy, peer, envelope, &data_copy, synchronous, committed);
 }

@@ -7,14 +7,14 @@
  * its own stays awake for far longer than that. */
 #define YIELD_AFTER (100 * MICROSECOND)
 #define SLEEP_AFTER (10 * MILLISECOND)
-#define SLEEP_AFTER_IF_CROWDED (2 * MILLISECOND)
 #define LONG_WAIT SECOND /* after which the rank goes back to sleep as soon as it would yield */
 
 /* A yield that takes this long let another process run, perhaps the one that we wait for: do not spin. */
 #define SHARED_YIELD (3 * MICROSECOND / 2)
 
 /* A yield to a process that computes gives it a whole time slice, whereas a sleeper gets its CPU back when it
- * is woken. So after two slow yields, waits sleep for a while where they would have yielded. */
+ * is woken. So after two slow yields, waits sleep for a while where they would have yielded. In a crowded job
+ * the time goes to its own ranks, which is what we want. */
 #define SLOW_YIELD MILLISECOND
 #define HOGGED_FOR (50 * MILLISECOND)
 #define SPIN_IF_HOGGED (10 * MICROSECOND)
@@ -29,7 +29,7 @@ static bool spinning_is_futile(void)
 static void learn_from_yield(int64_t began, int64_t ended)
 {
     self->cpu_shared = ended - began > SHARED_YIELD;
-    if (ended - began < SLOW_YIELD)
+    if (ended - began < SLOW_YIELD || self->job->crowded)
         return;
     if (began - self->last_slow_yield < 2 * HOGGED_FOR)
         self->hogged_until = ended + HOGGED_FOR;
@@ -38,16 +38,12 @@ static void learn_from_yield(int64_t began, int64_t ended)
 
 static enum block next_resort(const struct wait *wait, int64_t now)
 {
-    bool crowded = self->job->crowded;
+    bool hogged = now < self->hogged_until;
     int64_t quiet = now - wait->quiet_since;
-    int64_t patience = now < self->hogged_until        ? (crowded ? 0 : SPIN_IF_HOGGED)
-                       : now - wait->began > LONG_WAIT ? YIELD_AFTER
-                       : crowded                       ? SLEEP_AFTER_IF_CROWDED
-                                                       : SLEEP_AFTER;
+    int64_t patience = hogged ? SPIN_IF_HOGGED : now - wait->began > LONG_WAIT ? YIELD_AFTER : SLEEP_AFTER;
     if (settings.wait == WAITING_SLEEP || (settings.wait == WAITING_AUTO && quiet >= patience))
         return BLOCK_SLEEP;
-    return crowded || (self->cpu_shared && now >= self->hogged_until) || quiet >= YIELD_AFTER ? BLOCK_YIELD
-                                                                                              : BLOCK_SPIN;
+    return (spinning_is_futile() && !hogged) || quiet >= YIELD_AFTER ? BLOCK_YIELD : BLOCK_SPIN;
 }
 
 static void sleep_on_channels(int watchdog_fd, int64_t deadline)
