@@ -63,6 +63,25 @@ def test_variations(job, profile):
     assert_ok(job(profile, FLOW, 4))
 
 
+@pytest.mark.parametrize("profile", ["infiniband", "two-port"])
+def test_queues_of_many_peers_fit_2_mib_of_memlock(job, profile):
+    assert_ok(job(f"{profile},memlock=2048", "tests/suite/matching.c", 35))
+
+
+def test_swamped_rank_may_compute_for_longer_than_the_timeout(job):
+    assert_ok(job("tiny", f"{verbs_model.PROGRAMS}/swamped.c", 5, timeout=2))
+
+
+@pytest.mark.parametrize(("profile", "protocol"), [("infiniband", "get"), ("two-port", "put")])
+def test_cache_never_serves_stale_pages(job, profile, protocol):
+    verbs_model.require_pinning()
+    assert_ok(job(profile, "tests/programs/rdma/cache.c", rendezvous=protocol))
+
+
+def test_cache_hides_no_heap_from_a_child(job):
+    assert_ok(job("iwarp", f"{verbs_model.PROGRAMS}/fork_child.c"))
+
+
 def test_efa_is_skipped(job):
     refused = job("efa", EXCHANGE)
     assert refused.returncode == 1
@@ -107,7 +126,9 @@ def test_any_call_may_fail(mpi, job, profile):
     assert first > 30
 
 
-@pytest.mark.parametrize("call", ["post_send", "post_recv", "post_srq_recv", "req_notify_cq", "get_cq_event"])
+@pytest.mark.parametrize(
+    "call", ["post_send", "post_recv", "post_srq_recv", "poll_cq", "req_notify_cq", "get_cq_event"]
+)
 def test_posts_and_polls_may_fail(job, call):
     profile = "iwarp" if call == "post_recv" else "infiniband"
     for n in (1, 2, 3, 70 if "recv" in call else 4):
@@ -123,6 +144,7 @@ def test_broken_connection_names_device_port_gid_and_peer(job, event):
     assert re.search(
         r"rdma: cannot reach rank [01] on \S+ \(GID fe80::.* through model0:1 .*GID fe80::", result.stderr
     )
+    assert "Flushed" not in result.stderr
 
 
 @pytest.mark.parametrize("event", ["DEVICE_FATAL", "CQ_ERR", "SRQ_ERR"])
