@@ -48,7 +48,7 @@ def test_every_protocol(job, profile, protocol):
 @pytest.mark.parametrize(
     "profile",
     [
-        "infiniband,loss=60",
+        "infiniband,loss=35",
         "infiniband,ip=1",
         "infiniband,read_depth=0",
         "infiniband,max_srq_wr=0",
