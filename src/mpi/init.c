@@ -1,7 +1,6 @@
 /* The beginning and the end of MPI. */
 #include "coll/coll.h"
-#include "core/packet.h"
-#include "core/rank.h"
+#include "core/peer.h"
 #include "mpi/lifetime.h"
 #include "mpi/object/communicator.h"
 #include "mpi/observe/observe.h"
@@ -88,6 +87,21 @@ int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 }
 EXPORT(MPI_Init_thread);
 
+/* If every rank takes itself for the root, say, nobody waits, and the only trace is what nobody received. */
+static int check_no_collective_is_left(struct comm *world)
+{
+    list_each (node, &self->matching.unexpected) {
+        const struct message *message = container_of(node, struct message, link);
+        if (message->envelope.context % LANE_COUNT == LANE_COLLECTIVE)
+            return raise_error(
+                world, MPI_ERR_OTHER,
+                "rank %d of the job sent data for %s that this rank never took.\n"
+                "Check that all ranks call the same collectives, in the same order and with the same root.",
+                message->peer->rank, coll_name(message->label));
+    }
+    return MPI_SUCCESS;
+}
+
 int PMPI_Finalize(void)
 {
     ENTER();
@@ -97,6 +111,8 @@ int PMPI_Finalize(void)
     core_drain();
     /* Until every rank is here, this one keeps answering the others. */
     TRY(finish_request(coll_finalize(&world_communicator.comm), MPI_STATUS_IGNORE));
+    if (error == MPI_SUCCESS)
+        error = check_no_collective_is_left(&world_communicator.comm);
     if (self->trace) {
         trace_call(call_name(), began);
         timeline_write(&world_communicator.comm);
