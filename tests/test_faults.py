@@ -1,11 +1,10 @@
-"""Fails the Nth allocation or system call of one rank, for each N: the job succeeds, or ends with a clear error."""
+"""Fails the Nth allocation or system call of a rank, for each N: the job succeeds, or says what failed."""
 
 import itertools
 import re
 from collections import Counter
 
 import pytest
-
 from harness import ROOT, run, succeed, tool
 
 PROGRAM = "tests/faults/journey.c"
@@ -33,7 +32,9 @@ def run_with(mpi, wrapper, victim, channel):
 
 
 def assert_success_or_clear_error(result, fault):
-    clear = result.returncode == 1 and re.search(r"^minimpi: .*\n(  .*\n)*\w.*\.$", result.stderr, re.MULTILINE)
+    clear = result.returncode == 1 and re.search(
+        r"^minimpi: .*\n(  .*\n)*\w.*\.$", result.stderr, re.MULTILINE
+    )
     unclear = re.search(r"deadlock|corrupt|signal|journey\.c", result.stderr)
     assert result.returncode == 0 or (clear and not unclear), f"{fault}: {result.returncode}\n{result.stderr}"
 

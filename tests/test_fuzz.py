@@ -4,12 +4,12 @@ import os
 import struct
 
 import pytest
-
 from harness import BUILD, ROOT, run, succeed, tool
 
 FINGERPRINT = (
-    "minimpi fingerprint 1\n[machine]\narchitecture={}\nlong size=8\n[protocol]\nwire version=1\n[channels]\nshm=1\n"
-    "[context]\nhost=node{}\nlibrary=/lib/libminimpi.so.0\nboot=b\nnode=n\nshm=1\ncpus=0-3\nquota=2\n[end]\n"
+    "minimpi fingerprint 1\n[machine]\narchitecture={}\nlong size=8\n[protocol]\nwire version=1\n"
+    "[channels]\nshm=1\n[context]\nhost=node{}\nlibrary=/lib/libminimpi.so.0\n"
+    "boot=b\nnode=n\nshm=1\ncpus=0-3\nquota=2\n[end]\n"
 )
 
 
@@ -49,14 +49,15 @@ TARGETS = {
         "src/util/memory.c src/util/report.c "
         + " ".join(f"tools/mpiexec/{name}.c" for name in ("hosts", "options", "place", "policy", "support")),
         [
-            "-f h -n 3 -x A=b --map-by ppr:2:node --bind-to core p : -host a:2,b -genv K V q\na slots=2\r\nb:3 # c\n",
+            "-f h -n 3 -x A=b --map-by ppr:2:node --bind-to core p : -host a:2,b -genv K V q\n"
+            "a slots=2\r\nb:3 # c\n",
             "-configfile c\n-n 2 -wdir d p 'x y'\n",
             "-ssh -np 2 a b K=V p",
         ],
     ),
     "packets": (
-        f"{UTIL} src/util/clock.c src/util/copy.c src/core/*.c src/tcp/wire.c src/type/pack.c src/type/layout.c "
-        "src/type/build.c src/type/signature.c",
+        f"{UTIL} src/util/clock.c src/util/copy.c src/core/*.c src/tcp/wire.c "
+        "src/type/pack.c src/type/layout.c src/type/build.c src/type/signature.c",
         [
             frames(packet("IIQii", 0, 0, 0, 1, 0, data=9), packet("II", 3, 256), packet("II", 8, 4)),
             frames(packet("IIQiiQII", 1, 0, 0, 1, 1, 60, 4, 1, data=20), packet("6I", 2, *[0] * 5, data=40)),
@@ -73,7 +74,8 @@ def test_fuzz(name, tmp_path):
     patterns, inputs = TARGETS[name]
     sources = [path for pattern in patterns.split() for path in sorted(ROOT.glob(pattern))]
     fuzzer = BUILD / f"fuzz-{name}"
-    flags = "-O1 -g -w -D_GNU_SOURCE -Iinclude -Isrc -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all"
+    flags = "-O1 -g -w -D_GNU_SOURCE -Iinclude -Isrc"
+    flags += " -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all"
     succeed(
         tool("clang"), *flags.split(), f"tests/fuzz/{name}.c", *sources, "-o", fuzzer, cwd=ROOT, timeout=300
     )

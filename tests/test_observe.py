@@ -5,7 +5,6 @@ import re
 from collections import Counter
 
 import pytest
-
 from harness import assert_ok, require, run
 
 

@@ -4,7 +4,6 @@ import re
 import shutil
 
 import pytest
-
 from harness import BUILD, ROOT, SUITE, assert_ok, run, succeed, variant
 
 TARGET = "tests/simulator/simulate"

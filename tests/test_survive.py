@@ -3,7 +3,6 @@
 import re
 
 import pytest
-
 from harness import assert_ok, require, run
 
 PROGRAM = "tests/programs/survive.c"

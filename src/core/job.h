@@ -19,8 +19,8 @@ struct address {
 
 struct job {
     int rank, size;
-    /* A node is a set of ranks with one kernel, network namespace, user and page size, which all allow the shm
-     * channel. Nodes are numbered from 0 in the order of their lowest ranks. */
+    /* A node is a set of ranks with one kernel, network namespace, user and page size, which all allow the
+     * shm channel. Nodes are numbered from 0 in the order of their lowest ranks. */
     int node_count;
     const int *node_of;        /* by rank */
     bool crowded;              /* the job's ranks on this machine outnumber the CPUs that they may use */

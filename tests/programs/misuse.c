@@ -1,4 +1,5 @@
-/* Makes one mistake on the last rank: misuse CASE [return]. With "return", prints the error's class instead. */
+/* Makes one mistake on the last rank: misuse CASE [return]. With "return", prints the error's class instead.
+ */
 #include "check.h"
 #include <signal.h>
 #include <string.h>
@@ -7,8 +8,8 @@ static int mistake(const char *name)
 {
     int data[4] = {0};
     MPI_Request request = (MPI_Request)0x12345678;
-#define CASE(label, call) \
-    if (strcmp(name, label) == 0) \
+#define CASE(label, call)                                                                                    \
+    if (strcmp(name, label) == 0)                                                                            \
     return call
     CASE("rank", MPI_Send(data, 1, MPI_INT, 7, 0, MPI_COMM_WORLD));
     CASE("any_source", MPI_Send(data, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD));

@@ -11,7 +11,8 @@
 /* Rank 1 stays in MPI, where it takes in whatever rank 0 sends, and receives none of it for a while. */
 static void flood(void)
 {
-    const int count = getenv("FLOOD") ? (int)strtol(getenv("FLOOD"), NULL, 10) : 10000000;
+    const char *fewer = getenv("FLOOD");
+    const int count = fewer ? (int)strtol(fewer, NULL, 10) : 10000000;
     for (double end = MPI_Wtime() + 0.5; rank == 1 && MPI_Wtime() < end;)
         MPI_Iprobe(0, 1, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
     for (int i = 0; i < count; i++) {
@@ -47,7 +48,8 @@ static void last_first(void)
 static void huge(void)
 {
     const size_t step = 1 << 17, count = ((size_t)1 << 29) + step + 1;
-    uint64_t *words = mmap(NULL, count * sizeof *words, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint64_t *words =
+        mmap(NULL, count * sizeof *words, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(words != MAP_FAILED);
     if (rank == 0) {
         for (size_t i = 0; i < count; i += step)
