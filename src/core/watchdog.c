@@ -111,7 +111,7 @@ void on_probe(struct peer *from, const struct probe_packet *packet, size_t data_
 static void answer_launcher(struct watchdog *watchdog)
 {
     char asked[64];
-    ssize_t length = recv(watchdog->status_fd, asked, sizeof asked, MSG_DONTWAIT);
+    ssize_t length = read(watchdog->status_fd, asked, sizeof asked);
     if (length == 0 || (length < 0 && errno != EAGAIN && errno != EINTR))
         watchdog->status_fd = -1;
     if (length <= 0)
@@ -122,7 +122,7 @@ static void answer_launcher(struct watchdog *watchdog)
         report("waiting in %s.", text.chars);
         free(text.chars);
     }
-    send(watchdog->status_fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    send(watchdog->status_fd, "", 1, MSG_NOSIGNAL); /* a pipe takes no answer */
 }
 
 int64_t watchdog_look(struct wait *wait, int64_t now)

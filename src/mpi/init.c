@@ -32,15 +32,17 @@ static void buffer_output_by_line(void)
     }
 }
 
-/* The socket over which our mpiexec asks what this rank is waiting for, or -1. */
+/* The socket, or on other hosts the pipe, over which our mpiexec asks what this rank is waiting for, or -1. */
 static int take_status_fd(void)
 {
     const char *number = getenv("MINIMPI_STATUS_FD");
     int fd = number ? (int)strtol(number, NULL, 10) : -1, domain;
     unsetenv("MINIMPI_STATUS_FD"); /* it would mean something else to our children */
-    if (fd <= STDERR_FILENO ||
-        getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain}) != 0 || domain != AF_UNIX)
+    bool is_socket = getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain}) == 0;
+    bool is_two_way_pipe = fcntl(fd, F_GETPIPE_SZ) > 0 && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR;
+    if (fd <= STDERR_FILENO || !(is_socket ? domain == AF_UNIX : is_two_way_pipe))
         return -1;
+    fcntl(fd, F_SETFL, O_NONBLOCK);
     fcntl(fd, F_SETFD, FD_CLOEXEC);
     return fd;
 }
@@ -116,6 +118,8 @@ int PMPI_Finalize(void)
     if (self->trace) {
         trace_call(call_name(), began);
         timeline_write(&world_communicator.comm);
+        /* Rank 0 writes the ranks in turn, which may take longer than wire_down() waits. */
+        TRY(finish_request(coll_finalize(&world_communicator.comm), MPI_STATUS_IGNORE));
     }
     if (settings.stats)
         stats_print(&world_communicator.comm);

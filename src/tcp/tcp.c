@@ -154,6 +154,8 @@ static struct channel *tcp_open(const struct job *job, struct address *mine, str
 {
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) < 0) {
+        if (errno == ENOMEM || errno == ENOBUFS || errno == EMFILE)
+            fatal_errno("list the network interfaces");
         because(why, "Allow netlink sockets.", "cannot list the network interfaces: %s", strerror(errno));
         return NULL;
     }
