@@ -1,9 +1,9 @@
 """Jobs start under every launcher, or say why not."""
 
+import errno
 import os
 import re
 import shlex
-import shutil
 import socket
 import subprocess
 import time
@@ -11,11 +11,22 @@ from pathlib import Path
 
 import pytest
 from harness import ROOT, require, run, succeed, tool
-from startup import GREET, MPIRUN, assert_greeted, messages, mismatch, refusal, together, without
+from startup import (
+    GREET,
+    MPIRUN,
+    PRTERUN,
+    assert_greeted,
+    in_slurm,
+    messages,
+    mismatch,
+    refusal,
+    together,
+    without,
+)
 from startup.server import Job
 
 MPICH_CPI = Path("/usr/share/doc/mpich/examples/cpi.c")
-PEERS = Path(os.environ.get("MINIMPI_PEERS", "/opt/peers"))
+CUT_OFF = "tests/startup/cut_off.c"
 LAUNCHERS = ["mpiexec", "hydra", "hydra-port", "openmpi", "prrte"]
 # Rank 1 alone gets a setting that all must share.
 ODD_ONE = ("sh", "-c", '[ "$PMI_RANK$PMI_ID$PMIX_RANK" = 1 ] && export MINIMPI_RENDEZVOUS=put; exec "$0"')
@@ -26,10 +37,7 @@ ODD_TABLE = ["default", "put"]
 def launch(request, mpi):
     """A launcher's command, without the rank count."""
     if request.param == "prrte":
-        prterun = shutil.which("prterun", path=f"{PEERS}/openmpi/bin:{os.environ['PATH']}")
-        if not prterun:
-            pytest.skip("cannot run without prterun, which Debian 12 does not package")
-        return (prterun, "--allow-run-as-root", "--map-by", ":oversubscribe", "--bind-to", "none")
+        return (tool(PRTERUN), "--allow-run-as-root", "--map-by", ":oversubscribe", "--bind-to", "none")
     if request.param == "openmpi":
         return (tool("mpirun.openmpi"), *MPIRUN, "--mca", "odls_base_sigkill_timeout", "0")
     if request.param == "hydra-port":
@@ -38,7 +46,8 @@ def launch(request, mpi):
 
 
 def under(*names):
-    return pytest.mark.parametrize("launch", names, indirect=True)
+    chosen = [name for name in names if name != "prrte" or PRTERUN]
+    return pytest.mark.parametrize("launch", chosen, indirect=True)
 
 
 @pytest.fixture(scope="module")
@@ -49,9 +58,8 @@ def greet(mpi):
 @under(*LAUNCHERS)
 def test_mpich_cpi_runs_unchanged(mpi, launch):
     require(MPICH_CPI.exists(), "mpich-doc")
-    result = run(
-        *launch, "-n", 4, mpi.compile(str(MPICH_CPI), "-Wall")
-    )  # the flag keeps its name apart from ours
+    program = mpi.compile(str(MPICH_CPI), "-Wall")  # the flag keeps its name apart from ours
+    result = run(*launch, "-n", 4, program)
     assert (result.returncode, messages(result)) == (0, [])
     assert "pi is approximately 3.14159265442312" in result.stdout
     assert sorted(re.findall(r"Process (\d) of 4", result.stdout)) == list("0123")
@@ -113,6 +121,25 @@ def test_rank_that_never_starts_mpi_ends_the_job(launch, greet):
     result = run(*launch, *together((2, greet), (1, "true")), env={"MINIMPI_TIMEOUT": 1})
     assert result.returncode != 0
     assert re.search('MPI_Init|did not call "init"', result.stdout + result.stderr)
+
+
+@under("hydra")
+def test_rank_killed_late_in_finalize_ends_the_job(mpi, launch):
+    """Its wrapper lives on and keeps the connection open, so the launcher sees nothing."""
+    hidden = ("sh", "-c", '"$0" barrier_in 0; exec sleep 600', mpi.compile(CUT_OFF))
+    result = run(*launch, "-n", 2, *hidden, env={"MINIMPI_TIMEOUT": 3})
+    assert result.returncode == 1
+    assert "every rank called MPI_Finalize, but after 3 s one has not finished it" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [(errno.EPIPE, "lost the launcher (PMI-1): Broken pipe"), (errno.ENOMEM, "Give the job more memory")],
+)
+def test_failure_to_take_leave_of_the_launcher_is_named(mpi, error, words):
+    result = mpi.run(2, CUT_OFF, "finalize", error)
+    assert result.returncode == 1
+    assert words in result.stderr
 
 
 @pytest.mark.parametrize("barrier", [1, 2, 3])
@@ -195,8 +222,6 @@ def test_one_node_needs_no_network_library(mpi, greet):
 
 
 def test_slurm(greet, tmp_path):
-    tool("srun")
-    require(run("unshare", "-n", "true").returncode == 0, "root, which Slurm's daemons need")
     steps = {"none": ("srun", "--mpi=none", "-n", 2, greet)}
     for kind in ("pmix", "pmi2"):
         srun = ("srun", f"--mpi={kind}", "-n", 3)
@@ -207,8 +232,7 @@ def test_slurm(greet, tmp_path):
         f"({shlex.join(map(str, words))} > {name}.out 2> {name}.err; echo $? > {name}.status) &\n"
         for name, words in steps.items()
     )
-    slurm = ("unshare", "-nupf", "--kill-child", "--mount-proc", ROOT / "tests/startup/in-slurm", tmp_path)
-    succeed(*slurm, "bash", "-c", script + "wait", cwd=tmp_path)
+    succeed(*in_slurm(tmp_path), "bash", "-c", script + "wait", cwd=tmp_path)
 
     def result(name):
         status, out, err = ((tmp_path / f"{name}.{kind}").read_text() for kind in ("status", "out", "err"))
@@ -231,9 +255,8 @@ def test_only_rank_0_asks_more_in_a_larger_job(greet, channels):
         most[ranks] = max(job.requests[rank] for rank in range(1, ranks))
         print(f"{ranks} ranks over {channels}: rank 0 {job.requests[0]}, the others at most {most[ranks]}")
         assert job.requests[0] <= most[ranks] + 3 * ranks
-        assert (
-            max(job.look_ups.values(), default=0) <= 2 + 2 * ranks.bit_length()
-        )  # the ring and MPI_Finalize
+        # Two neighbours in the program's ring, and a parent and two children in MPI_Finalize.
+        assert max(job.look_ups.values(), default=0) == (5 if channels == "tcp" else 0)
     assert most[256] == most[16]
 
 

@@ -40,6 +40,4 @@ endforeach
 install_symlink('mpic++', pointing_to: 'mpicxx', install_dir: get_option('bindir'))
 
 subdir('mpiexec')
-if fs.exists('minimpi-info/meson.build')
-  subdir('minimpi-info')
-endif
+subdir('minimpi-info')

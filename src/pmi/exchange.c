@@ -65,13 +65,18 @@ static void add_missing(struct text *text, const char *key)
     free(missing);
 }
 
-void exchange_fence(const struct shelf *awaited)
+/* Higher ranks wait a little longer, so that one report ends the job before the rest are written. */
+static int64_t fence_deadline(void)
 {
-    /* Higher ranks wait a little longer, so that one report ends the job before the rest are written. */
     int64_t patience = 0;
     for (int rank = launcher.rank; rank; rank /= 2)
         patience += SECOND;
-    if (launcher.fence(launcher_deadline() + patience))
+    return launcher_deadline() + patience;
+}
+
+void exchange_fence(const struct shelf *awaited)
+{
+    if (launcher.fence(fence_deadline(), true))
         return;
     struct text missing = {0};
     if (awaited)
@@ -79,4 +84,12 @@ void exchange_fence(const struct shelf *awaited)
     fatal("MPI_Init waited %lld s, and has no word from %s.\n"
           "Check that every rank starts and calls MPI_Init. If they are only slow, raise MINIMPI_TIMEOUT.",
           (long long)settings.timeout, missing.length ? missing.chars : "some of the ranks");
+}
+
+void exchange_last_fence(void)
+{
+    if (!launcher.fence(fence_deadline(), false))
+        fatal("every rank called MPI_Finalize, but after %lld s one has not finished it.\n"
+              "Look for a rank that was killed or stopped. If it is only slow, raise MINIMPI_TIMEOUT.",
+              (long long)settings.timeout);
 }

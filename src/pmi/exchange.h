@@ -25,4 +25,7 @@ void shelf_clear(struct shelf *shelf);
  * the launcher lets us see that. `awaited` may be NULL. */
 void exchange_fence(const struct shelf *awaited);
 
+/* The fence after MPI_Finalize's barrier. No channel watches the peers any more, so it has a deadline too. */
+void exchange_last_fence(void);
+
 #endif

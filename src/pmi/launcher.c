@@ -101,9 +101,9 @@ static void alone_put(const char *key, const char *text)
     store[store_count++] = (struct entry){key, duplicate(text, strlen(text) + 1)};
 }
 
-static bool alone_fence(int64_t deadline)
+static bool alone_fence(int64_t deadline, bool shares)
 {
-    (void)deadline;
+    (void)deadline, (void)shares;
     return true;
 }
 
@@ -116,10 +116,11 @@ static char *alone_get(int rank, const char *key)
     return NULL;
 }
 
-static void alone_leave(void)
+static const char *alone_leave(void)
 {
     while (store_count)
         free(store[--store_count].text);
+    return NULL;
 }
 
 static pid_t rank_process;

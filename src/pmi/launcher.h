@@ -15,15 +15,16 @@ struct launcher {
     /* Each key once. Others can get the text after the next fence. */
     void (*put)(const char *key, const char *text);
 
-    /* Sleeps until every rank has called it; false if the deadline came first. */
-    bool (*fence)(int64_t deadline);
+    /* Sleeps until every rank has called it; false if the deadline came first. All ranks give the same
+     * `shares`, which is false if nobody will get anything afterwards. */
+    bool (*fence)(int64_t deadline, bool shares);
 
     /* The caller frees the text. NULL if there is none, or the launcher is gone. After a fence that timed
      * out, some launchers show what has been put so far. */
     char *(*get)(int rank, const char *key);
 
-    void (*abort)(int status); /* may return */
-    void (*leave)(void);
+    void (*abort)(int status);  /* may return */
+    const char *(*leave)(void); /* NULL, or why the launcher could not be told */
 };
 
 extern struct launcher launcher;

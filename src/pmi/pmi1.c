@@ -36,6 +36,16 @@ static bool fail(const char *cause)
     return false;
 }
 
+/* A shortage on this host is not the launcher's fault, and has another cure. */
+static bool fail_with(int error)
+{
+    if (error == ENOMEM || error == ENOBUFS || error == EMFILE) {
+        errno = error;
+        fatal_errno("talk to the launcher");
+    }
+    return fail(strerror(error));
+}
+
 static const char no_answer[] = "it did not answer within MINIMPI_TIMEOUT";
 
 static bool await(short events, int64_t deadline)
@@ -45,7 +55,7 @@ static bool await(short events, int64_t deadline)
         if (ready > 0)
             return true;
         if (ready < 0 && errno != EINTR)
-            return fail(strerror(errno));
+            return fail_with(errno);
         if (clock_now() >= deadline)
             return fail(no_answer);
     }
@@ -59,7 +69,7 @@ static bool send_line(const char *line)
             line += sent;
             left -= sent;
         } else if (errno != EAGAIN && errno != EINTR) {
-            return fail(strerror(errno));
+            return fail_with(errno);
         } else if (!await(POLLOUT, launcher_deadline())) {
             return false;
         }
@@ -155,8 +165,9 @@ static char *pmi1_get(int rank, const char *key)
     return NULL;
 }
 
-static bool pmi1_fence(int64_t deadline)
+static bool pmi1_fence(int64_t deadline, bool shares)
 {
+    (void)shares;
     insist(send_line("cmd=barrier_in\n"));
     in_barrier = !expect("barrier_out", deadline);
     insist(!in_barrier || failure == no_answer);
@@ -172,11 +183,14 @@ static void pmi1_abort(int status)
         await(POLLIN, clock_now() + 250 * MILLISECOND);
 }
 
-static void pmi1_leave(void)
+static const char *pmi1_leave(void)
 {
-    ask("finalize_ack", "cmd=finalize\n"); /* the job's work is done, whatever the answer */
+    bool told = send_line("cmd=finalize\n");
+    if (told)
+        expect("finalize_ack", launcher_deadline()); /* the job's work is done, whatever the answer */
     close(server);
     server = -1;
+    return told ? NULL : failure;
 }
 
 static int number_from(const char *variable)
@@ -214,7 +228,7 @@ static bool connect_to(const struct addrinfo *address)
 {
     server = socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (server < 0)
-        return fail(strerror(errno));
+        return fail_with(errno);
     int error = connect(server, address->ai_addr, address->ai_addrlen) == 0 ? 0 : errno;
     if (error == EINPROGRESS) {
         error = ETIMEDOUT;
@@ -223,7 +237,7 @@ static bool connect_to(const struct addrinfo *address)
     }
     if (error) {
         close(server);
-        return fail(strerror(error));
+        return fail_with(error);
     }
     setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     return true;

@@ -66,23 +66,21 @@ static void fence_ended(pmix_status_t status, void *unused)
     sem_post(&fence_over);
 }
 
-static bool pmix_fence(int64_t deadline)
+static bool pmix_fence(int64_t deadline, bool shares)
 {
     static pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {.type = PMIX_BOOL, .data.flag = true}};
-    /* The fence without a deadline is the last, and nothing is read after it. */
-    bool is_last = deadline == NEVER;
-    pmix_status_t status = pmix.fence(NULL, 0, is_last ? NULL : &collect, !is_last, fence_ended, NULL);
+    pmix_status_t status = pmix.fence(NULL, 0, shares ? &collect : NULL, shares, fence_ended, NULL);
     if (status == PMIX_OPERATION_SUCCEEDED)
         return true;
     insist(status, "PMIx_Fence_nb");
     struct timespec until = {deadline / SECOND, deadline % SECOND};
-    while (is_last ? sem_wait(&fence_over) : sem_clockwait(&fence_over, CLOCK_MONOTONIC, &until)) {
+    while (sem_clockwait(&fence_over, CLOCK_MONOTONIC, &until)) {
         in_fence = errno != EINTR;
         if (in_fence)
             return false;
     }
     /* A launcher may have a deadline of its own, or notice that a rank has left. */
-    in_fence = fence_status == PMIX_ERR_TIMEOUT && !is_last;
+    in_fence = fence_status == PMIX_ERR_TIMEOUT;
     if (!in_fence)
         insist(fence_status, "PMIx_Fence_nb");
     return !in_fence;
@@ -135,9 +133,10 @@ static void pmix_abort(int status)
     pmix.abort(status, "", NULL, 0);
 }
 
-static void pmix_leave(void)
+static const char *pmix_leave(void)
 {
     pmix.finalize(NULL, 0); /* the job's work is done, whatever the answer */
+    return NULL;
 }
 
 static bool start(struct reason *why)

@@ -81,7 +81,7 @@ static struct channel *route(int peer)
     return opened[id];
 }
 
-static void leave(void)
+static const char *leave(void)
 {
     while (job.channel_count--)
         job.channels[job.channel_count]->ops->close(job.channels[job.channel_count]);
@@ -92,7 +92,7 @@ static void leave(void)
     free((void *)job.node_of);
     job.node_of = NULL;
     report_identify(job.rank, NULL);
-    launcher.leave();
+    return launcher.leave();
 }
 
 static _Noreturn void stop(void)
@@ -191,7 +191,7 @@ static _Noreturn void stop_without_verdict(void)
     if (speaker == 0 || (speaker == job.rank && check_fingerprints()))
         launcher_lost("it did not pass on rank 0's verdict");
     if (speaker != job.rank)
-        launcher.fence(launcher_deadline()); /* until the speaker ends the job */
+        launcher.fence(launcher_deadline(), true); /* until the speaker ends the job */
     end_job(1);
 }
 
@@ -301,6 +301,8 @@ const struct job *wire_up(const char *packet_layouts)
 
 void wire_down(void)
 {
-    launcher.fence(NEVER);
-    leave();
+    exchange_last_fence();
+    const char *failure = leave();
+    if (failure)
+        launcher_lost(failure);
 }

@@ -8,7 +8,8 @@
  * job can run. `packet_layouts` describes the core's packets; its digest goes into the fingerprint. */
 const struct job *wire_up(const char *packet_layouts);
 
-/* Waits for every rank to get here, without polling; then closes the channels and leaves the launcher. */
+/* Waits up to MINIMPI_TIMEOUT for every rank to get here, without polling; then closes the channels and
+ * leaves the launcher. */
 void wire_down(void);
 
 /* Lets minimpi-info watch the rank that speaks for the job, and take the messages that it would print. */

@@ -1,6 +1,7 @@
 """What the tests of start-up share: stand-in hosts, other builds, and checks of a report."""
 
 import functools
+import os
 import re
 import shutil
 from pathlib import Path
@@ -12,6 +13,15 @@ GREET = "tests/startup/greet.c"
 MISMATCH = "minimpi: these ranks cannot work together, so the job stops before it starts."
 MPIRUN = ("--allow-run-as-root", "--oversubscribe", "--bind-to", "none")
 MACHINES = {"i686": ("x86", "i386"), "s390x": ("s390x", "s390x"), "aarch64": ("aarch64", "aarch64")}
+# Debian 12 has no PRRTE, so its cases are asked for by naming the program.
+PRTERUN = os.environ.get("TEST_PRTERUN")
+
+
+def in_slurm(folder):
+    """A command prefix under which a Slurm of one node runs, with its files in `folder`."""
+    tool("srun")
+    harness.require(harness.run("unshare", "-n", "true").returncode == 0, "root, which Slurm's daemons need")
+    return ("unshare", "-nupf", "--kill-child", "--mount-proc", ROOT / "tests/startup/in-slurm", folder)
 
 
 @functools.cache
