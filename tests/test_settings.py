@@ -1,4 +1,6 @@
-"""A wrong setting is named once for the job, and the reference is current."""
+"""A wrong setting is named once for the job, and the references are current."""
+
+import re
 
 import pytest
 from harness import ROOT, run, succeed
@@ -47,3 +49,9 @@ def test_spelling_makes_no_mismatch(mpi):
 def test_reference_is_current(mpi):
     made = succeed(mpi.prefix / "bin/minimpi-info", "--settings")
     assert made == (ROOT / "docs/settings.md").read_text(), "run minimpi-info --settings > docs/settings.md"
+
+
+def test_troubleshooting_leads_to_every_table_of_messages():
+    pages = {page.name: page.read_text() for page in (ROOT / "docs").glob("*.md")}
+    having = {name for name, text in pages.items() if re.search(r"^#+ Messages$", text, re.MULTILINE)}
+    assert having <= set(re.findall(r"\((\S+)#messages\)", pages["troubleshooting.md"]))
