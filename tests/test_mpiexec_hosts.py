@@ -1,16 +1,16 @@
 """Jobs that mpiexec hands to an engine: on hosts that are namespaces, and across the lab's two guests."""
 
+import re
 import shlex
-import shutil
 import signal
 
 import lab
 import pytest
-from harness import ROOT, require, run, succeed, tool
+from harness import run, succeed, tool
 from mpiexec import BEHAVE, CLUSTER, HERE, assert_all_end, lines, read_until, sh, started
+from startup import PRTERUN, in_slurm
 
-# Debian does not package PRRTE, so it is tested only where it is in PATH.
-ENGINES = ["mpiexec.hydra", *(["prterun"] if shutil.which("prterun") else [])]
+ENGINES = ["mpiexec.hydra", *([PRTERUN] if PRTERUN else [])]
 WHERE = sh("echo $PMI_RANK$PMIX_RANK $(hostname)")
 
 
@@ -121,7 +121,6 @@ def test_binding(launch):
         ("absent", 127, "rank 1 on b cannot run absent: there is no such program on that host"),
         ("-wdir /absent true", 2, "rank 1 on b cannot enter the working folder"),
         ("sh -c 'exit 3'", 3, "rank 1 on b exited with status 3"),
-        ("-timeout 1 sleep 600", 124, "the job was ended at its time limit of 1 s"),
     ],
 )
 def test_failure(launch, tmp_path, second, status, message):
@@ -130,6 +129,50 @@ def test_failure(launch, tmp_path, second, status, message):
     assert (result.returncode, result.stdout, len(errors(result))) == (status, "", 1)
     assert errors(result)[0].startswith(f"mpiexec: {message}")
     assert_all_end(mark)
+
+
+def test_program_may_have_any_name(launch, tmp_path):
+    for name in ("rank", "input"):
+        (tmp_path / name).symlink_to(tool("hostname"))
+    job = ("-host", "a", "rank", ":", "-host", "b", "input")
+    assert lines(succeed(*launch, *job, cwd=tmp_path)) == ["a", "b"]
+
+
+@pytest.mark.parametrize("shell", ["dash", "bash"])
+def test_signal_shows_waits_and_the_job_goes_on(mpi, launch, shell):
+    cluster, *command = launch
+    as_sh = (*sh('mount --bind "$0" /bin/sh && exec "$@"'), tool(shell))
+    answers = (
+        "rank 0 on a: waiting in MPI_Recv",
+        "rank 2 on b: waiting in MPI_Recv",
+        r"mpiexec: ranks? (0-)?1 on a \w+ not waiting in an MPI call",  # rank 0 may answer late
+    )
+    with started(cluster, *as_sh, *command, "-hosts", "a:2,b", mpi.compile(BEHAVE), "stuck") as job:
+        read_until(job.stdout, "stuck")
+        for _ in range(2):
+            job.send_signal(signal.SIGUSR1)
+            text = ""
+            while not all(re.search(answer, text) for answer in answers):
+                text += read_until(job.stderr, "\n")
+        job.terminate()
+        assert job.wait(60) == 128 + signal.SIGTERM
+
+
+def test_timeout_names_the_ranks_and_ends_them(launch, tmp_path):
+    result = run("env", f"MARK={tmp_path}", *launch, "-timeout", 1, "-hosts", "a:2,b", "sleep", 600)
+    assert result.returncode == 124
+    assert re.search(r"on [ab] \w+ (not waiting in an MPI call|yet to start)", result.stderr)
+    assert result.stderr.endswith("mpiexec: the job was ended at its time limit of 1 s\n")
+    assert_all_end(f"MARK={tmp_path}")
+
+
+def test_usr2_reaches_the_ranks_or_is_refused(launch):
+    with started(*launch, "-host", "a", *sh("trap 'echo SIGUSR2 >&2' USR2; echo up; head -1; exit 0")) as job:
+        read_until(job.stdout, "up")
+        job.send_signal(signal.SIGUSR2)
+        read_until(job.stderr, "SIGUSR2")
+        job.communicate(b"\n", 60)
+        assert job.returncode == 0
 
 
 def test_killed_launcher(launch, tmp_path):
@@ -155,10 +198,7 @@ def test_login_fails_in_silence(mpi):
 
 
 def test_inside_a_real_slurm_job(mpi, tmp_path):
-    tool("salloc")
-    require(run("unshare", "-n", "true").returncode == 0, "root, which Slurm's daemons need")
-    slurm = ("unshare", "-nupf", "--kill-child", "--mount-proc", ROOT / "tests/startup/in-slurm", tmp_path)
-    found = succeed(*slurm, "salloc", "-n", 5, mpi.mpiexec, mpi.compile(BEHAVE), cwd=tmp_path)
+    found = succeed(*in_slurm(tmp_path), "salloc", "-n", 5, mpi.mpiexec, mpi.compile(BEHAVE), cwd=tmp_path)
     assert lines(found) == [f"{rank} of 5 on localhost in program 0" for rank in range(5)]
 
 

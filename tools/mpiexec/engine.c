@@ -24,7 +24,7 @@ static void write_rank(FILE *script, const struct job *job, const struct program
 {
     const char *name = program->arguments.at[0];
     const char *folder = program->directory ? program->directory : job->directory;
-    fprintf(script, "cd %s 2>/dev/null || ended " SCRIPT_NO_FOLDER " 2\n",
+    fprintf(script, "cd %s 2>/dev/null || mm_ended " SCRIPT_NO_FOLDER " 2\n",
             quoted(folder ? within(here, folder) : here));
     if (job->binding.report)
         fputs(
@@ -36,14 +36,33 @@ static void write_rank(FILE *script, const struct job *job, const struct program
         for (size_t i = 0; i < lists[list]->count; i++)
             fprintf(script, "export %s\n", quoted(lists[list]->at[i]));
     fprintf(script, "set -- %s %s %s\n", quoted(name), quoted(within(".", name)), quoted(within(here, name)));
-    fputs("until command -v \"$1\" >/dev/null; do shift; [ $# != 0 ] || ended " SCRIPT_NO_PROGRAM
+    fputs("until command -v \"$1\" >/dev/null; do shift; [ $# != 0 ] || mm_ended " SCRIPT_NO_PROGRAM
           " 127; done\n"
           "(exec \"$1\"",
           script);
     for (size_t i = 1; i < program->arguments.count; i++)
         fprintf(script, " %s", quoted(program->arguments.at[i]));
-    fputs("); ended $?\n", script);
+    fputs("); mm_ended $?\n", script);
 }
+
+/* The prefix keeps a function from being taken for the user's program. */
+static const char script_functions[] =
+    "mm_say() { echo \"" SCRIPT_MARK "$1\" >&2; }\n"
+    "mm_ended() { mm_say \"$1\"; exit \"${2:-$1}\"; }\n"
+    "mm_input() { trap '' USR2; while mm_say " SCRIPT_WANTS_INPUT
+    " && read -r n && head -c \"$n\"; do :; done; }\n"
+    "mm_run() { if [ \"$PMI_RANK$PMIX_RANK\" = 0 ]; then mm_input | mm_rank; else (mm_rank) </dev/null; fi; }\n"
+    /* Waits for the rank's status, and meanwhile turns each SIGUSR1 into a byte for the library. */
+    "mm_relay() { trap '' USR2; trap 'asked=1; echo 2>/dev/null >&$MINIMPI_STATUS_FD' USR1\n"
+    "until asked=; read -r status || [ ! \"$asked\" ]; do :; done; exit \"${status:-1}\"; }\n";
+
+/* An engine signals a rank's whole process group. sh knows descriptors up to 9, of which we need three: to
+ * carry input and output past the pipelines, and for both ends of the pipe to the library. */
+static const char script_main[] =
+    "trap '' USR1; trap : USR2\n"
+    "case $PMI_FD in [789]) set 4 5 6 ;; *) set 7 8 9 ;; esac; export MINIMPI_STATUS_FD=$3\n"
+    "eval \"exec $1<&0 $2>&1; : | { trap : USR2; { command exec $3<>/proc/self/fd/0; } 2>/dev/null\n"
+    "{ trap : USR2; mm_run <&$1 >&$2 $1<&- $2>&-; echo \\$?; } | mm_relay; }\"";
 
 /* What each of a program's ranks runs. Inside it, the user's words are safe from the engine's own parsing. */
 static const char *rank_script(const struct job *job, const struct program *program)
@@ -54,15 +73,11 @@ static const char *rank_script(const struct job *job, const struct program *prog
     if (!script)
         quit(STATUS_FAILED, "cannot name the working folder: %s", strerror(errno));
 
-    fputs("say() { echo \"" SCRIPT_MARK "$1\" >&2; }\n"
-          "ended() { say \"$1\"; exit \"${2:-$1}\"; }\n"
-          "input() { trap '' USR2; while say " SCRIPT_WANTS_INPUT
-          " && read -r n && head -c \"$n\"; do :; done; }\n"
-          "rank() { trap : USR2; say " SCRIPT_STARTED "\n",
-          script);
+    fputs(script_functions, script);
+    fputs("mm_rank() { trap : USR2; mm_say " SCRIPT_STARTED "\n", script);
     write_rank(script, job, program, here);
-    fputs("}; trap : USR2; if [ \"$PMI_RANK$PMIX_RANK\" = 0 ]; then input | rank; else rank </dev/null; fi",
-          script);
+    fputs("}\n", script);
+    fputs(script_main, script);
     fclose(script);
     const char *result = format("%s", text);
     free(text);
@@ -153,7 +168,7 @@ static void add_hydra_binding(struct words *command, const struct binding *bindi
 
 static struct engine use_hydra(const struct job *job, const char *file)
 {
-    struct engine hydra = {"Hydra", {0}, "\036minimpi rank ", {NULL, "\037", "\037"}};
+    struct engine hydra = {"Hydra", {0}, "\036minimpi rank ", {NULL, "\037", "\037"}, false};
     struct words *command = &hydra.command;
     WORDS_ADD(command, file, "-f", hydra_hostfile(job), "-prepend-pattern",
               format("%s%%r\037", hydra.tag_start));
@@ -182,7 +197,7 @@ static struct engine use_prrte(const struct job *job, const char *file)
     const struct binding *binding = &job->binding;
     if (binding->by_rank.count || binding->map_by > bound_level(binding))
         quit(STATUS_USAGE, "this binding needs Hydra on other hosts; with PRRTE, use -bind-to PART alone");
-    struct engine prrte = {"PRRTE", {0}, "[1,", {NULL, "]<stdout>: ", "]<stderr>: "}};
+    struct engine prrte = {"PRRTE", {0}, "[1,", {NULL, "]<stdout>: ", "]<stderr>: "}, true};
     struct words *command = &prrte.command;
     const char *hosts = prrte_hostfile(job), *width = binding->width ? format(":PE=%d", binding->width) : "";
     WORDS_ADD(command, file, "--allow-run-as-root", "--output", "tag:raw", "--default-hostfile", hosts,

@@ -1,6 +1,7 @@
 /* A job with ranks on other hosts is handed to an engine, Hydra or PRRTE, which starts them and serves PMI.
  * mpiexec still decides where each rank runs, and still owns the output and the verdict: the engine tags
- * all output with its rank, and a few lines of sh around each rank tell how it ended. */
+ * all output with its rank, and a few lines of sh around each rank tell how it ended. The engine also
+ * takes SIGUSR1 to those lines, which then ask the library what the rank waits for. */
 #ifndef MPIEXEC_ENGINE_H
 #define MPIEXEC_ENGINE_H
 
@@ -18,6 +19,7 @@ struct engine {
     struct words command;
     /* Before each piece of a rank's output: the start, its rank, and the end for that descriptor. */
     const char *tag_start, *tag_ends[3];
+    bool passes_usr2; /* Hydra dies of it */
 };
 
 /* Finds an engine and writes its command line, or quits. */

@@ -3,6 +3,7 @@
 #include "pmi_server.h"
 #include "run.h"
 #include "spawn.h"
+#include "stuck.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -15,7 +16,6 @@
 #include <unistd.h>
 
 enum {
-    ANSWER_MS = 1000,    /* for a rank to say what it waits for */
     EXIT_MS = 500,       /* for a rank that hung up to exit, and so show why */
     LAST_WORDS_MS = 200, /* for the others, when one gives up: it may be rank 0 that prints the reason */
     FINALIZED_MS = 1000, /* the same after MPI_Finalize, when they may be saving results */
@@ -186,32 +186,12 @@ static void take_answer(struct rank *rank)
 
 static bool is_silent(int rank)
 {
-    return rank < local.job->size && local.ranks[rank].pid && local.ranks[rank].asked &&
-           !local.pmi.clients[rank].in_barrier;
+    return local.ranks[rank].pid && local.ranks[rank].asked && !local.pmi.clients[rank].in_barrier;
 }
 
 static bool is_in_barrier(int rank)
 {
-    return rank < local.job->size && local.ranks[rank].pid && local.ranks[rank].asked &&
-           local.pmi.clients[rank].in_barrier;
-}
-
-/* Says, for example, "ranks 0-3,7 on koa are STATE". */
-static void name_ranks(bool (*chosen)(int rank), const char *state)
-{
-    char *list = pool_allocate(local.job->size + 1, sizeof ",65535"), *end = list;
-    int count = 0;
-    for (int rank = 0; rank < local.job->size; rank++) {
-        if (!chosen(rank))
-            continue;
-        bool continues = rank > 0 && chosen(rank - 1);
-        if (!continues || !chosen(rank + 1))
-            end = stpcpy(end, format("%s%d", continues ? "-" : count ? "," : "", rank));
-        count++;
-    }
-    if (count)
-        output_say(format("%s %s on %s %s %s", count > 1 ? "ranks" : "rank", list, this_host(),
-                          count > 1 ? "are" : "is", state));
+    return local.ranks[rank].pid && local.ranks[rank].asked && local.pmi.clients[rank].in_barrier;
 }
 
 static void expire(enum timer timer)
@@ -223,8 +203,8 @@ static void expire(enum timer timer)
             ask_ranks();
         break;
     case ANSWERS_DUE:
-        name_ranks(is_in_barrier, "waiting for the others in MPI_Init or MPI_Finalize");
-        name_ranks(is_silent, "not waiting in an MPI call");
+        name_ranks(local.job, is_in_barrier, "waiting for the others in MPI_Init or MPI_Finalize");
+        name_ranks(local.job, is_silent, "not waiting in an MPI call");
         if (local.timed_out)
             fail(NO_RANK, timed_out(local.job->timeout), 0);
         break;

@@ -5,7 +5,7 @@ executable(
   'mpiexec',
   mpiexec_parsers,
   files('cpus.c', 'engine.c', 'input.c', 'keeper.c', 'local.c', 'main.c', 'output.c'),
-  files('pmi_server.c', 'remote.c', 'site.c', 'spawn.c'),
+  files('pmi_server.c', 'remote.c', 'site.c', 'spawn.c', 'stuck.c'),
   include_directories: library_includes,
   dependencies: dependency('threads'),
   override_options: ['b_lto=false'],

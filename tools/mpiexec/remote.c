@@ -4,12 +4,15 @@
 #include "output.h"
 #include "run.h"
 #include "spawn.h"
+#include "stuck.h"
+#include "util/clock.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,6 +25,7 @@ enum { LAST_WORDS_MS = 300, TERMINATE_MS = 5000 };
 /* For every rank to start, unless MINIMPI_TIMEOUT says otherwise. Hydra would wait for ever. */
 enum { START_SECONDS = 60 };
 
+#define ANSWER ": waiting in "
 #define LOGIN_ADVICE "Check that ssh reaches %s without a password, and that %s is installed there."
 
 /* For one of the engine's two streams. */
@@ -36,11 +40,13 @@ struct mark {
     size_t length;
 };
 
+enum stage { UNSTARTED, RUNNING, ASKED, ENDED };
+
 static struct {
     const struct job *job;
     struct engine engine;
-    _Atomic bool ending;   /* the cause is known, so what the engine and other ranks say of it is noise */
-    _Atomic bool *started; /* by rank */
+    _Atomic bool ending; /* the cause is known, so what the engine and other ranks say of it is noise */
+    _Atomic enum stage *stages; /* by rank */
     /* The output thread's, until it ends. */
     struct sorter sorters[STDERR_FILENO + 1];
     struct mark *marks; /* by rank */
@@ -60,6 +66,7 @@ static void rank_ended(int rank, const char *how)
     const struct placement *place = &remote.job->ranks[rank];
     const char *host = place->host->name;
     int status = parse_number(how, UCHAR_MAX);
+    remote.stages[rank] = ENDED;
     if (rank == 0)
         input_close();
     if (status == 0 && remote.first_to_finish == NO_RANK)
@@ -112,7 +119,7 @@ static void extend_mark(int rank, char byte)
         if (!strcmp(word, SCRIPT_WANTS_INPUT))
             input_send_more();
         else if (!strcmp(word, SCRIPT_STARTED))
-            remote.started[rank] = true;
+            remote.stages[rank] = RUNNING;
         else
             rank_ended(rank, word);
     }
@@ -122,6 +129,9 @@ static void pass_on(int rank, int target, const char *bytes, size_t length)
 {
     if (length && rank == NO_RANK && !remote.ending)
         engine_said(bytes, length);
+    /* An answer has no way back but as output. */
+    if (rank != NO_RANK && remote.stages[rank] == ASKED && memmem(bytes, length, ANSWER, strlen(ANSWER)))
+        remote.stages[rank] = RUNNING;
     for (const char *end = bytes + length; bytes < end && rank != NO_RANK;) {
         const char *mark = target != STDERR_FILENO     ? NULL
                            : remote.marks[rank].length ? bytes
@@ -241,11 +251,16 @@ static int start_seconds(void)
     return seconds > 0 ? seconds : START_SECONDS;
 }
 
+static bool is_unstarted(int rank)
+{
+    return remote.stages[rank] == UNSTARTED;
+}
+
 static struct verdict check_all_started(int seconds)
 {
     for (int rank = 0; rank < remote.job->size; rank++) {
         const char *host = remote.job->ranks[rank].host->name;
-        if (!remote.started[rank])
+        if (is_unstarted(rank))
             return (struct verdict){STATUS_FAILED,
                                     format("rank %d on %s has not started after %d s. " LOGIN_ADVICE
                                            " If it is only slow, raise MINIMPI_TIMEOUT.",
@@ -254,29 +269,60 @@ static struct verdict check_all_started(int seconds)
     return (struct verdict){0};
 }
 
+static bool is_silent(int rank)
+{
+    return remote.stages[rank] == ASKED;
+}
+
+/* Returns when the answers are due. */
+static int64_t ask_ranks(pid_t engine)
+{
+    /* Until its script has started, the signal would kill a rank. */
+    for (int rank = 0; rank < remote.job->size; rank++)
+        if (is_unstarted(rank))
+            return milliseconds();
+    for (int rank = 0; rank < remote.job->size; rank++)
+        atomic_compare_exchange_strong(&remote.stages[rank], &(enum stage){RUNNING}, ASKED);
+    kill(engine, SIGUSR1);
+    return milliseconds() + ANSWER_MS;
+}
+
 /* Returns when the engine has ended (leaving it to be reaped) or should be told to. A verdict with a status
  * is one that the output thread knows nothing of. */
 static struct verdict watch_engine(pid_t engine, int signals)
 {
     int timeout = remote.job->timeout, seconds = start_seconds();
-    int64_t time_limit = timeout ? milliseconds() + (int64_t)timeout * 1000 : INT64_MAX;
-    int64_t all_started = milliseconds() + (int64_t)seconds * 1000;
+    int64_t time_limit = timeout ? milliseconds() + (int64_t)timeout * 1000 : NEVER;
+    int64_t all_started = milliseconds() + (int64_t)seconds * 1000, answers_due = NEVER;
+    bool late = false;
     struct verdict verdict = {0};
     while (!verdict.status && !remote.ending && !has_ended(engine)) {
-        int signal = next_signal(signals, MIN(time_limit, all_started));
+        int64_t next = MIN(time_limit, answers_due);
+        int signal = next_signal(signals, MIN(next, all_started));
         if (signal == SIGUSR1) {
-            output_say("only the ranks of a job on one machine can be asked what they wait for");
-        } else if (signal == SIGUSR2) {
+            answers_due = ask_ranks(engine);
+        } else if (signal == SIGUSR2 && remote.engine.passes_usr2) {
             kill(engine, signal);
-        } else if (signal && signal != SIGCHLD && signal != SIGNAL_RANK_FAILED) {
-            verdict = interrupted(signal);
-        } else if (!signal && time_limit <= all_started) {
-            verdict = timed_out(timeout);
-        } else if (!signal && output_is_stalled()) { /* the news may be stuck behind it */
-            all_started += (int64_t)seconds * 1000;
-        } else if (!signal) {
-            verdict = check_all_started(seconds);
-            all_started = INT64_MAX;
+        } else if (signal == SIGUSR2) {
+            output_say(format("%s cannot pass SIGUSR2 on to the ranks", remote.engine.name));
+        } else if (signal) {
+            if (signal != SIGCHLD && signal != SIGNAL_RANK_FAILED)
+                verdict = interrupted(signal);
+        } else if (all_started < next) {
+            bool unsure = output_is_stalled(); /* the news may be stuck behind it */
+            if (!unsure)
+                verdict = check_all_started(seconds);
+            all_started = unsure ? all_started + (int64_t)seconds * 1000 : NEVER;
+        } else if (next == time_limit) {
+            late = true;
+            time_limit = NEVER;
+            answers_due = ask_ranks(engine);
+        } else {
+            name_ranks(remote.job, is_unstarted, "yet to start");
+            name_ranks(remote.job, is_silent, "not waiting in an MPI call, or still in MPI_Init");
+            answers_due = NEVER;
+            if (late)
+                verdict = timed_out(timeout);
         }
     }
     return verdict;
@@ -308,7 +354,7 @@ void run_with_engine(const struct job *job, const char *other_host)
     remote.job = job;
     remote.first_to_finish = NO_RANK;
     remote.marks = pool_allocate(job->size, sizeof *remote.marks);
-    remote.started = pool_allocate(job->size, sizeof *remote.started);
+    remote.stages = pool_allocate(job->size, sizeof *remote.stages);
     remote.engine = choose_engine(job, other_host);
     output_open(job);
     pid_t engine = start_engine();
