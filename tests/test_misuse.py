@@ -25,6 +25,8 @@ MISTAKES = {
         15,
         "rank 0 with tag 6 has 16 bytes and was truncated to the 8",
     ),
+    "stale": ("MPI_Wait", "MPI_ERR_REQUEST", 7, "0x"),
+    "free_twice": ("MPI_Free_mem", "MPI_ERR_BASE", 24, "was freed before"),
     "twice": ("MPI_Init", "MPI_ERR_OTHER", 16, "started before"),
 }
 
@@ -50,6 +52,7 @@ def test_can_be_returned(mpi, case):
     [
         ("abort", 42, "MPI_Abort was called with error code 42"),
         ("abort_zero", 1, "error code 256"),
+        ("abort_beside_a_reader", 3, "error code 3"),
         ("killed", 137, "rank 2"),
         ("exit", 1, "MPI_Finalize"),
         ("all_roots", 1, "sent data for MPI_Bcast that this rank never took"),

@@ -58,7 +58,9 @@ def test_bad_options_are_named(simulate, options):
 def with_ready():
     """minimpi as a reader of the tutorial has it."""
     source = BUILD / "sources/ready"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build*", ".*"), dirs_exist_ok=True)
+    for name in succeed("git", "ls-files", "-co", "--exclude-standard", cwd=ROOT).splitlines():
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(ROOT / name, source / name)
     shutil.copy2(ROOT / "examples/protocol/ready.c", source / "src/core")
     succeed("patch", "-p1", "-i", "examples/protocol/rows.patch", cwd=source)
     return variant("ready", "-Dwerror=true", source=source)

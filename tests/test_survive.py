@@ -9,6 +9,21 @@ PROGRAM = "tests/programs/survive.c"
 SIZES = "tests/suite/sizes.c"
 
 
+CASES = [
+    "flood",
+    "last_first",
+    "huge",
+    "signals",
+    "forking",
+    "idle",
+    "collectives_make_progress",
+    "only_sending",
+    "buffered_behind_a_pending_one",
+    "passing_communicators",
+    "short_messages_beside_a_large_block",
+]
+
+
 def counted(result, name):
     assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
     row = re.search(rf"{name} +(\d+)", result.stderr)
@@ -16,7 +31,7 @@ def counted(result, name):
 
 
 @pytest.mark.parametrize("channel", ["shm", "tcp"])
-@pytest.mark.parametrize("case", ["flood", "last_first", "huge", "signals", "fork", "idle"])
+@pytest.mark.parametrize("case", CASES)
 def test_hard_use(mpi, case, channel):
     env = {"MINIMPI_CHANNELS": channel} | ({"FLOOD": 400_000} if channel == "tcp" else {})
     assert_ok(mpi.run(2, PROGRAM, case, env=env))

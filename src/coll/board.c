@@ -41,7 +41,7 @@ ALWAYS_INLINE char *board_reserve(struct board *board, size_t size, bool on_tray
     uint64_t start = board->head, end = start;
     if (size > NOTICE_ROOM && !on_tray) {
         /* Going back to the front early keeps repeated calls on the same few pages. */
-        uint64_t front = roundup(start, RING_SIZE);
+        uint64_t front = roundup(start, (uint64_t)RING_SIZE); /* a 32-bit mask would cut it short */
         if (start + size > front || (size <= RING_SIZE / 8 && has_room(board, board->safe, front + 2 * size)))
             start = front;
         end = start + roundup(size, LINE);

@@ -25,6 +25,7 @@ struct request *coll_finalize(struct comm *world)
 {
     struct plan *plan = plan_new(world, COLL_FINALIZE, NO_ROOT);
     const struct coll_state *state = plan->state;
+    state->pool->job_is_ending = true;
     const struct team *near = state->two_levels ? &state->node : &state->all;
     climb(plan, near);
     if (state->two_levels && near->me == 0) {

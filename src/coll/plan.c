@@ -139,6 +139,18 @@ void plan_combine(struct plan *plan, void *out, const void *left, const void *ri
     step->count = count;
 }
 
+/* A send may yet tell its receiver what is wrong, so it stays, but on a copy: the call is about to return. */
+static void leave_behind(struct plan *plan, struct request *send)
+{
+    struct buffer copy = buffer_of_bytes(plan_scratch(plan, send->data.size), send->data.size);
+    buffer_copy(&copy, &send->data, copy.size);
+    if (send->data.layout)
+        type_release(send->data.layout);
+    send->data = copy;
+    plan->has_strays = true;
+}
+
+/* Stops at a receive that has matched: its sender is committed, and will still write to the buffer. */
 static COLD void give_up_requests(struct plan *plan)
 {
     for (; plan->oldest < plan->next; plan->oldest++) {
@@ -147,7 +159,10 @@ static COLD void give_up_requests(struct plan *plan)
             continue;
         if (request->kind == REQUEST_RECEIVE)
             request_cancel(request);
-        plan->has_strays |= !request_complete(request);
+        if (!request_complete(request) && request->kind == REQUEST_RECEIVE)
+            return;
+        if (!request_complete(request))
+            leave_behind(plan, request);
         request_free(request);
     }
 }
@@ -159,7 +174,7 @@ static bool settle(struct plan *plan)
         struct step *step = &plan->steps[i];
         struct request *request = step->request;
         if (request && request_complete(request)) {
-            if (step->kind == STEP_RECEIVE &&
+            if (step->kind == STEP_RECEIVE && !request->cancelled &&
                 unlikely(request->label != step->peer.label || request->message_size != step->data.size))
                 plan_disagree(plan, step->peer.rank, request->label, request->message_size, step->peer.label,
                               step->data.size);

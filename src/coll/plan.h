@@ -97,6 +97,7 @@ COLD void plan_disagree(struct plan *plan, int rank, uint32_t their_label, uint6
 /* What a rank keeps from one collective to the next, whatever the communicator. */
 struct coll_pool {
     size_t users;
+    bool job_is_ending; /* until then it outlasts its users */
     struct plan *spares;
     int spare_count;
     int board_count; /* with the retired ones */

@@ -27,7 +27,7 @@ static void plan_free(struct plan *plan)
 
 void pool_leave(struct coll_pool *pool)
 {
-    if (--pool->users > 0)
+    if (--pool->users > 0 || !pool->job_is_ending)
         return;
     while (pool->spares)
         plan_free(pool_take_plan(pool));

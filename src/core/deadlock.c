@@ -292,6 +292,14 @@ static void conclude_stage(struct deadlock *deadlock, int64_t now)
     }
 }
 
+static _Noreturn void report_proof(const struct deadlock *deadlock)
+{
+    bool *proved = allocate(self->job->size, sizeof *proved);
+    for (int rank = 0; rank < self->job->size; rank++)
+        proved[rank] = deadlock->witnesses[rank].member;
+    deadlock_report(deadlock->statements, proved);
+}
+
 /* A round that is held up by a rank that we still wait for would only be held up again. */
 static bool worth_a_new_round(const struct deadlock *deadlock)
 {
@@ -318,7 +326,7 @@ int64_t deadlock_look(int64_t now, int64_t stuck_since)
     answer_all(deadlock);
 
     if (deadlock->stage == CENSUS && (now >= deadlock->deadline || deadlock->answers_due == 0))
-        deadlock_report(deadlock->statements);
+        report_proof(deadlock);
     if (asking && deadlock->answers_due == 0) {
         deadlock->deadline = now + ROUND_EVERY;
         conclude_stage(deadlock, now);

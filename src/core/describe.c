@@ -91,23 +91,37 @@ static bool say_the_same(const char *one, const char *other)
     return one == other || (one && other && strcmp(one, other) == 0);
 }
 
-void deadlock_report(char *const *statements)
+/* Adds a line for each run of ranks that say the same, but of `only` those if given. True if all fitted. */
+static bool add_statements(struct text *text, char *const *statements, const bool *only)
 {
     enum { MOST_LINES = 20 };
     const struct job *job = self->job;
-    struct text text = {0};
-    for (int first = 0, last, lines = 0; first < job->size; first = last + 1) {
-        if (lines++ == MOST_LINES) {
-            text_add(&text, "  ... and %d more ranks\n", job->size - first);
-            break;
-        }
-        for (last = first; last + 1 < job->size && say_the_same(statements[first], statements[last + 1]);)
+    int shown = 0;
+    for (int first = 0, last, lines = 0; first < job->size && lines < MOST_LINES; first = last + 1) {
+        for (last = first; last + 1 < job->size && say_the_same(statements[first], statements[last + 1]) &&
+                           (!only || only[first] == only[last + 1]);)
             last++;
+        if (only && !only[first])
+            continue;
         if (last > first)
-            text_add(&text, "  ranks %d-%d: ", first, last);
+            text_add(text, "  ranks %d-%d: ", first, last);
         else
-            text_add(&text, "  rank %d on %s: ", first, job->host_of(first));
-        text_add(&text, "%s\n", statements[first] ? statements[first] : "not stuck in an MPI call");
+            text_add(text, "  rank %d on %s: ", first, job->host_of(first));
+        text_add(text, "%s\n", statements[first] ? statements[first] : "not stuck in an MPI call");
+        shown += last - first + 1;
+        lines++;
+    }
+    if (shown < job->size)
+        text_add(text, "  ... and %d more ranks\n", job->size - shown);
+    return shown == job->size;
+}
+
+void deadlock_report(char *const *statements, const bool *proved)
+{
+    struct text text = {0};
+    if (!add_statements(&text, statements, NULL)) {
+        text.length = 0;
+        add_statements(&text, statements, proved);
     }
     report_for_job(
         "deadlock: ranks wait only for each other, with nothing in flight, so the job stops.\n%s"

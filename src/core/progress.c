@@ -12,6 +12,8 @@ static void step_task(struct request *task)
 
 __attribute__((noinline)) static void retry_and_step(void)
 {
+    if (self->lock.sleeper)
+        return;
     direct_retry_all();
     outbox_retry_all();
     /* A step may begin, finish or cancel other tasks, so the place in the list is kept by a marker. */
@@ -24,7 +26,7 @@ __attribute__((noinline)) static void retry_and_step(void)
     }
 }
 
-ALWAYS_INLINE void progress(void)
+ALWAYS_INLINE void poll_channels(void)
 {
     /* A poll could disarm a channel, so while a thread sleeps on them they are left to it. */
     if (unlikely(self->lock.sleeper))
@@ -34,6 +36,11 @@ ALWAYS_INLINE void progress(void)
         self->activity += job->channels[i]->ops->poll(job->channels[i]);
     if (unlikely(loopback_pending(self->loopback)))
         self->activity += self->loopback->ops->poll(self->loopback);
+}
+
+ALWAYS_INLINE void progress(void)
+{
+    poll_channels();
     if (!list_empty(&self->backlogged_peers) || !list_empty(&self->stalled_transfers) ||
         !list_empty(&self->tasks))
         retry_and_step();

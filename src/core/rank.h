@@ -26,7 +26,7 @@ struct rank {
     struct coll_pool *coll_pool;
 
     struct request **request_slabs;
-    uint32_t request_count;
+    uint32_t request_count, requests_in_use;
     struct request *sent; /* see REQUEST_SENT */
     struct list unused_requests;
 
@@ -52,6 +52,9 @@ extern __attribute__((visibility("hidden"))) struct rank *self;
 
 /* With `threaded`, every entry to the core must be between lock_enter() and lock_leave(). */
 void core_start(const struct job *job, bool threaded);
+
+/* The first part of progress(). Unlike that, a task's step may call it. */
+void poll_channels(void);
 
 /* Steps a request that has its `step` set, now and in every round of progress until it is done. */
 void task_start(struct request *task);

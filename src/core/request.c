@@ -2,7 +2,7 @@
 #include "core/peer.h"
 #include "util/memory.h"
 
-enum { SLAB_REQUESTS = 64, MAX_REQUESTS = 1 << 26 };
+enum { SLAB_REQUESTS = 64, MAX_REQUESTS = 1 << 22 };
 
 COLD static void add_slab(void)
 {
@@ -47,6 +47,7 @@ ALWAYS_INLINE struct request *request_new(enum request_kind kind, struct comm *c
     request->data = *data;
     request->call = self->call;
     request->cancelled = request->abandoned = request->synchronous = request->started = false;
+    self->requests_in_use++;
     comm_hold(comm);
     if (unlikely(data->layout))
         type_hold(data->layout);
@@ -62,6 +63,8 @@ static ALWAYS_INLINE void recycle(struct request *request)
     if (unlikely(request->data.layout))
         type_release(request->data.layout);
     request->kind = REQUEST_UNUSED;
+    request->generation++;
+    self->requests_in_use--;
     list_append(&self->unused_requests, &request->link);
     comm_release(request->comm);
 }

@@ -34,6 +34,7 @@ struct request {
     const char *call;         /* the MPI call that made it */
     char *detail;             /* a task's allocated explanation of its error; freed with the request */
     bool cancelled;
+    uint8_t generation; /* tells it from earlier requests with this id */
 
     /* The core's own */
     bool abandoned;   /* given up while incomplete */

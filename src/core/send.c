@@ -16,10 +16,25 @@ static bool choose_protocol(struct peer *to, struct outgoing *outgoing)
     return finished;
 }
 
+/* A rank that only sends never waits, so the credit that it needs may be lying unread. */
+static void look_for_credit(const struct peer *to, const struct buffer *data)
+{
+    enum { MOST_POLLS = 64 };
+    uint64_t activity = self->activity - 1;
+    for (int polls = 0; polls < MOST_POLLS && self->activity != activity; polls++) {
+        if (eager_cost(data->size) <= to->credit || !within_eager_limit(to, data))
+            return;
+        activity = self->activity;
+        poll_channels();
+    }
+}
+
 __attribute__((noinline)) static struct request *
 send_with_request(const struct endpoint *to, struct peer *peer, struct envelope envelope,
                   const struct buffer *data, bool synchronous, bool committed)
 {
+    if (!committed)
+        look_for_credit(peer, data);
     struct request *send = request_new(REQUEST_SEND, to->comm, data);
     send->envelope = envelope;
     send->label = to->label;

@@ -41,11 +41,13 @@ void *message_memory_allocate(size_t size)
     return memory;
 }
 
-void message_memory_free(void *memory)
+bool message_memory_free(void *memory)
 {
     for (int i = 0; i < self->job->channel_count; i++)
         if (self->job->channels[i]->ops->disown)
             self->job->channels[i]->ops->disown(self->job->channels[i], memory);
-    if (!shared_release(memory))
-        free(memory);
+    if (self->sharing && self->sharing->ops->sharing->holds(self->sharing, memory, 1))
+        return shared_release(memory);
+    free(memory);
+    return true;
 }

@@ -21,6 +21,8 @@ void shared_wake(int job_rank);
 
 /* For MPI_Alloc_mem: memory that every channel can move at its best. NULL if there is none. */
 void *message_memory_allocate(size_t size);
-void message_memory_free(void *memory);
+
+/* False if the memory is seen not to be a block that is allocated. */
+bool message_memory_free(void *memory);
 
 #endif

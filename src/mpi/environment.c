@@ -73,8 +73,11 @@ EXPORT(MPI_Alloc_mem);
 int PMPI_Free_mem(void *base)
 {
     ENTER();
-    if (base)
-        message_memory_free(base);
+    if (base && !message_memory_free(base))
+        return raise_error(
+            NULL, MPI_ERR_BASE,
+            "%p is not a block that MPI_Alloc_mem gave, or was freed before.\nPass the address that it gave, once.",
+            base);
     return MPI_SUCCESS;
 }
 EXPORT(MPI_Free_mem);

@@ -78,19 +78,18 @@ static bool is_plausible(const struct shm *shm, size_t size)
                            size <= (uint64_t)system.totalram * system.mem_unit / shm->count / 4);
 }
 
-void *heap_allocate(struct channel *channel, size_t size, uint64_t *name)
+void *heap_allocate_from(struct shm *shm, uint64_t start, size_t size, uint64_t *name)
 {
-    struct shm *shm = shm_of(channel);
     if (!is_plausible(shm, size))
         return NULL;
-    struct extent extent = {0, roundup(MAX(size, 1), (size_t)sysconf(_SC_PAGESIZE))};
+    struct extent extent = {start, roundup(MAX(size, 1), (size_t)sysconf(_SC_PAGESIZE))};
     size_t at = 0;
-    for (; at < shm->extent_count && shm->extents[at].offset - extent.offset < extent.size; at++)
-        extent.offset = shm->extents[at].offset + shm->extents[at].size;
+    for (; at < shm->extent_count && shm->extents[at].offset < extent.offset + extent.size; at++)
+        extent.offset = MAX(extent.offset, shm->extents[at].offset + shm->extents[at].size);
 
     *name = heap_start(shm, shm->index) + extent.offset;
     void *memory =
-        extent.offset + extent.size <= heap_size(shm) ? heap_map(channel, *name, extent.size) : NULL;
+        extent.offset + extent.size <= heap_size(shm) ? heap_map(&shm->channel, *name, extent.size) : NULL;
     if (!memory)
         return NULL;
     if (!heap_reserve(shm, *name, extent.size)) {
@@ -101,6 +100,13 @@ void *heap_allocate(struct channel *channel, size_t size, uint64_t *name)
     memmove(&shm->extents[at + 1], &shm->extents[at], (shm->extent_count++ - at) * sizeof extent);
     shm->extents[at] = extent;
     return memory;
+}
+
+/* Lanes have the front to themselves, since a peer that reads one has to map everything before it. */
+void *heap_allocate(struct channel *channel, size_t size, uint64_t *name)
+{
+    struct shm *shm = shm_of(channel);
+    return heap_allocate_from(shm, roundup(MIB + 16 * KIB * shm->count, 64 * KIB), size, name);
 }
 
 uint64_t heap_name_of(const struct shm *shm, const void *memory, size_t size)

@@ -33,7 +33,7 @@ void lane_connect(const struct shm *shm, struct neighbour *neighbour)
 
 static bool stretch_allocate(struct shm *shm, struct stretch *stretch, size_t size)
 {
-    if (!stretch->memory && (stretch->memory = heap_allocate(&shm->channel, size, &stretch->name))) {
+    if (!stretch->memory && (stretch->memory = heap_allocate_from(shm, 0, size, &stretch->name))) {
         stretch->size = size;
         if (size == WIDE_LANE)
             madvise(stretch->memory, size, MADV_POPULATE_WRITE); /* or each page would delay a message */

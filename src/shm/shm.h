@@ -137,6 +137,7 @@ static inline void fence_light(const struct shm *shm, const struct mailbox *othe
 
 /* heap.c */
 void *heap_allocate(struct channel *channel, size_t size, uint64_t *name);
+void *heap_allocate_from(struct shm *shm, uint64_t start, size_t size, uint64_t *name);
 bool heap_release(struct channel *channel, void *memory);
 void *heap_map(struct channel *channel, uint64_t name, size_t size);
 uint64_t heap_name_of(const struct shm *shm, const void *memory, size_t size); /* 0 if not in our heap */

@@ -1,11 +1,13 @@
 #include "util/report.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
+#include <time.h>
 #include <unistd.h>
 
 static int own_rank = -1;
@@ -56,11 +58,31 @@ void report_for_job(const char *format, ...)
     va_end(arguments);
 }
 
+static void *flush_files(void *unused)
+{
+    fflush(stdout);
+    fflush(NULL);
+    return unused;
+}
+
+/* Flushing takes every file's lock, and a thread that is blocked in a read keeps one for ever. */
+static void flush_briefly(void)
+{
+    pthread_t flusher;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec++;
+    if (pthread_create(&flusher, NULL, flush_files, NULL) == 0)
+        pthread_timedjoin_np(flusher, NULL, &deadline);
+    else
+        flush_files(NULL);
+}
+
 void end_job(int status)
 {
     void (*abort_job)(int) = abort_hook;
     abort_hook = NULL; /* it may itself fail */
-    fflush(NULL);
+    flush_briefly();
     if (abort_job)
         abort_job(status);
     _exit(status);

@@ -1,8 +1,44 @@
 /* Makes one mistake on the last rank: misuse CASE [return]. With "return", prints the error's class instead.
  */
 #include "check.h"
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <unistd.h>
+
+static int wait_twice(void)
+{
+    MPI_Request request, stale;
+    MPI_Irecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &request);
+    stale = request;
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    MPI_Irecv(NULL, 0, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &request);
+    return MPI_Wait(&stale, MPI_STATUS_IGNORE);
+}
+
+static int free_twice(void)
+{
+    void *memory;
+    MPI_Alloc_mem(1 << 16, MPI_INFO_NULL, &memory);
+    MPI_Free_mem(memory);
+    return MPI_Free_mem(memory);
+}
+
+static void *read_for_ever(void *file)
+{
+    fgetc(file);
+    return NULL;
+}
+
+/* The reader holds its file's lock. */
+static int abort_beside_a_reader(void)
+{
+    int ends[2];
+    CHECK_EQUAL(pipe(ends), 0);
+    pthread_create(&(pthread_t){0}, NULL, read_for_ever, fdopen(ends[0], "r"));
+    usleep(100000);
+    return MPI_Abort(MPI_COMM_WORLD, 3);
+}
 
 static int mistake(const char *name)
 {
@@ -26,6 +62,9 @@ static int mistake(const char *name)
     CASE("bsend", MPI_Bsend(data, 4, MPI_INT, 0, 0, MPI_COMM_WORLD));
     CASE("truncate", MPI_Recv(data, 2, MPI_INT, 0, 6, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
     CASE("twice", MPI_Init(NULL, NULL));
+    CASE("stale", wait_twice());
+    CASE("free_twice", free_twice());
+    CASE("abort_beside_a_reader", abort_beside_a_reader());
     CASE("abort", MPI_Abort(MPI_COMM_WORLD, 42));
     CASE("abort_zero", MPI_Abort(MPI_COMM_WORLD, 256));
     CASE("killed", raise(SIGKILL));

@@ -78,6 +78,12 @@ static void ring_of_receives(void)
     receive((rank + 1) % size, 0);
 }
 
+/* The last two wait for each other, and every other rank for the next. */
+static void end_of_a_chain(void)
+{
+    receive(rank < size - 1 ? rank + 1 : rank - 1, 0);
+}
+
 /* Ranks 1 and 2 are stuck while rank 0 has hours of work to do. */
 static void beside_a_busy_rank(void)
 {
@@ -176,19 +182,13 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(crossed_sends),
-                 CASE(wrong_tag),
-                 CASE(wrong_source),
-                 CASE(wrong_communicator),
-                 CASE(wildcards),
-                 CASE(different_roots),
-                 CASE(missing_barrier),
-                 CASE(ring_of_receives),
-                 CASE(beside_a_busy_rank),
-                 CASE(all_threads),
-                 CASE(sleeping),
-                 CASE(polling),
-                 CASE(stopped),
+    } cases[] = {CASE(crossed_sends),   CASE(wrong_tag),
+                 CASE(wrong_source),    CASE(wrong_communicator),
+                 CASE(wildcards),       CASE(different_roots),
+                 CASE(missing_barrier), CASE(ring_of_receives),
+                 CASE(end_of_a_chain),  CASE(beside_a_busy_rank),
+                 CASE(all_threads),     CASE(sleeping),
+                 CASE(polling),         CASE(stopped),
                  CASE(other_thread)};
     MPI_Init_thread(&argc, &argv, strstr(argv[1], "thread") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
                     &(int){0});

@@ -8,6 +8,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static void check_memory_stayed_small(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    CHECK(usage.ru_maxrss < 64 * 1024);
+}
+
 /* Rank 1 stays in MPI, where it takes in whatever rank 0 sends, and receives none of it for a while. */
 static void flood(void)
 {
@@ -23,9 +30,7 @@ static void flood(void)
             MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         CHECK_EQUAL(value, i);
     }
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    CHECK(usage.ru_maxrss < 64 * 1024);
+    check_memory_stayed_small();
 }
 
 static void last_first(void)
@@ -127,23 +132,134 @@ static void idle(void)
     CHECK(cpu_seconds() - before < 0.02 * SECONDS);
 }
 
+static char scratch[1 << 20];
+
+/* Rank 0 is always the later one at the reduction, so it never has to wait there. */
+static void collectives_make_progress(void)
+{
+    MPI_Request request;
+    for (int i = 0; i < 10; i++)
+        MPI_Barrier(MPI_COMM_WORLD);
+    if (rank == 0)
+        MPI_Irecv(scratch, sizeof scratch, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+    else
+        MPI_Isend(scratch, sizeof scratch, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+    for (int done = 0, turns = 0; !done; turns++) {
+        done = 1;
+        if (rank == 0)
+            usleep(20000);
+        else
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        MPI_Allreduce(MPI_IN_PLACE, &done, 1, MPI_INT, MPI_LAND, MPI_COMM_WORLD);
+        CHECK(turns < 100);
+    }
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void await_signal(int signal_number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, signal_number);
+    sigwait(&set, &signal_number);
+}
+
+/* Rank 0 does nothing in MPI but send, far more than its allowance, and relies on the sends being buffered.
+ */
+static void only_sending(void)
+{
+    int sender = getpid();
+    MPI_Bcast(&sender, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    for (int turn = 0; turn < 1500; turn++) {
+        for (int tag = 0; tag < 2; tag++) {
+            if (rank == 0)
+                MPI_Send(scratch, 8000, MPI_BYTE, 1, tag, MPI_COMM_WORLD);
+            else
+                MPI_Recv(scratch, 8000, MPI_BYTE, 0, 1 - tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        }
+        if (rank == 0)
+            await_signal(SIGUSR2);
+        else
+            kill(sender, SIGUSR2);
+    }
+}
+
+static void buffered_behind_a_pending_one(void)
+{
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    MPI_Bsend(scratch, sizeof scratch, MPI_BYTE, 0, 0, MPI_COMM_SELF);
+    for (int i = 0; i < 30000; i++) {
+        MPI_Bsend(scratch, 4096, MPI_BYTE, 0, 1, MPI_COMM_SELF);
+        MPI_Recv(scratch, 4096, MPI_BYTE, 0, 1, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    }
+    MPI_Recv(scratch, sizeof scratch, MPI_BYTE, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+    check_memory_stayed_small();
+}
+
+/* Each communicator in turn is the only one that has had a collective. */
+static void passing_communicators(void)
+{
+    MPI_Group all;
+    MPI_Comm_group(MPI_COMM_WORLD, &all);
+    for (int turn = 0; turn < 300; turn++) {
+        MPI_Comm comm;
+        MPI_Comm_create_group(MPI_COMM_WORLD, all, 0, &comm);
+        for (int i = 0; i < 10; i++)
+            MPI_Allreduce(MPI_IN_PLACE, scratch, 1 << 17, MPI_BYTE, MPI_BOR, comm);
+        MPI_Comm_free(&comm);
+    }
+    MPI_Group_free(&all);
+    check_memory_stayed_small();
+}
+
+/* There is address space for this rank's block, but not for the other's too. */
+static void short_messages_beside_a_large_block(void)
+{
+    void *block;
+    setrlimit(RLIMIT_AS, &(struct rlimit){230 << 20, 230 << 20});
+    MPI_Alloc_mem(70 << 20, MPI_INFO_NULL, &block);
+    MPI_Sendrecv_replace(scratch, 100, MPI_BYTE, 1 - rank, 0, 1 - rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Free_mem(block);
+}
+
+static void signals(void)
+{
+    exchange(60);
+}
+
+#define CASE(name)                                                                                           \
+    {                                                                                                        \
+#name, name                                                                                          \
+    }
+
 int main(int argc, char **argv)
 {
-    const char *name = argv[argc - 1];
-    if (strcmp(name, "signals") == 0)
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } cases[] = {CASE(flood),
+                 CASE(last_first),
+                 CASE(huge),
+                 CASE(forking),
+                 CASE(idle),
+                 CASE(signals),
+                 CASE(collectives_make_progress),
+                 CASE(only_sending),
+                 CASE(buffered_behind_a_pending_one),
+                 CASE(passing_communicators),
+                 CASE(short_messages_beside_a_large_block)};
+    sigset_t awaited;
+    sigemptyset(&awaited);
+    sigaddset(&awaited, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &awaited, NULL);
+    if (strcmp(argv[argc - 1], "signals") == 0)
         interrupt_often();
     test_begin();
-    if (strcmp(name, "flood") == 0)
-        flood();
-    else if (strcmp(name, "last_first") == 0)
-        last_first();
-    else if (strcmp(name, "huge") == 0)
-        huge();
-    else if (strcmp(name, "fork") == 0)
-        forking();
-    else if (strcmp(name, "idle") == 0)
-        idle();
-    else
-        exchange(60);
-    return test_end();
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        if (strcmp(cases[i].name, argv[argc - 1]) == 0) {
+            cases[i].run();
+            return test_end();
+        }
+    }
+    return 2;
 }

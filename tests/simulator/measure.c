@@ -54,6 +54,7 @@ static void take_turns(struct comm *world)
         if (turn >= WARM_UP)
             trial.took = MAX(trial.took, clock_now() - start);
     }
+    machine_compute(period); /* keeps the last barrier out of the last turn */
     free(in);
     free(out);
 }

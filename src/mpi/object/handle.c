@@ -63,7 +63,7 @@ void handle_free(enum handle_kind kind, const void *handle)
 static bool was_issued(enum handle_kind kind, const void *handle)
 {
     /* Requests are kept by the core, not in a table here. */
-    uint32_t count = kind == HANDLE_REQUEST ? 1 << 16 : handle_tables[kind].count;
+    uint32_t count = kind == HANDLE_REQUEST ? 1 << 20 : handle_tables[kind].count;
     return handle_index(kind, handle) < count;
 }
 

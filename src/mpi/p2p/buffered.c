@@ -19,6 +19,7 @@ static struct {
     char *start; /* or MPI_BUFFER_AUTOMATIC: each parcel is then allocated */
     MPI_Count size;
     struct list parcels; /* by address */
+    size_t count, count_after_sweep;
 } store = {.parcels = {&store.parcels, &store.parcels}};
 
 static struct parcel *parcel_at(struct list *link)
@@ -30,6 +31,7 @@ static void drop(struct parcel *parcel)
 {
     request_free(parcel->send);
     list_remove(&parcel->link);
+    store.count--;
     if (store.start == MPI_BUFFER_AUTOMATIC)
         free(parcel);
 }
@@ -50,30 +52,35 @@ static struct parcel *place_before(struct list *next, size_t size)
     }
     parcel->end = (char *)(parcel + 1) + size;
     list_append(next, &parcel->link);
+    store.count++;
     return parcel;
+}
+
+static void drop_all_sent(void)
+{
+    list_each (node, &store.parcels)
+        if (request_complete(parcel_at(node)->send))
+            drop(parcel_at(node));
+    store.count_after_sweep = store.count;
 }
 
 static struct parcel *place(size_t size)
 {
-    /* Sends mostly complete in order, so this usually finds room without a search. */
-    while (!list_empty(&store.parcels) && request_complete(parcel_at(store.parcels.next)->send))
-        drop(parcel_at(store.parcels.next)); // NOLINT(clang-analyzer-unix.Malloc): drop() unlinks it
+    /* Sweeping only when the list has doubled keeps both the time and the memory in proportion. */
+    if (store.count > 2 * store.count_after_sweep) {
+        progress();
+        drop_all_sent();
+    }
     struct parcel *parcel = place_before(&store.parcels, size);
-    if (parcel)
-        return parcel;
-
-    uint64_t activity;
-    do {
+    for (uint64_t activity = self->activity - 1; !parcel && self->activity != activity;) {
         activity = self->activity;
         progress();
-        list_each (node, &store.parcels)
-            if (request_complete(parcel_at(node)->send))
-                drop(parcel_at(node));
-        list_each (node, &store.parcels)
-            if ((parcel = place_before(node, size)))
-                return parcel;
-        parcel = place_before(&store.parcels, size);
-    } while (!parcel && self->activity != activity);
+        drop_all_sent();
+        for (struct list *node = &store.parcels; !parcel && (node = node->next) != &store.parcels;)
+            parcel = place_before(node, size);
+        if (!parcel)
+            parcel = place_before(&store.parcels, size);
+    }
     return parcel;
 }
 

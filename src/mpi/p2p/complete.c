@@ -1,4 +1,5 @@
 /* The wait and test families. Each shape (any, some, all) is written once, for three manners. */
+#include "core/rank.h"
 #include "mpi/p2p/finish.h"
 #include "mpi/p2p/persistent.h"
 #include "mpi/status.h"
@@ -13,9 +14,12 @@ enum manner {
 /* NULL for a null, inactive or invalid handle. */
 static ALWAYS_INLINE struct request *active_request(MPI_Request handle)
 {
-    struct request *request = request_find(handle_index(HANDLE_REQUEST, handle));
+    uintptr_t index = handle_index(HANDLE_REQUEST, handle);
+    if (index == REQUEST_SENT)
+        return self->sent;
+    struct request *request = request_find(index / GENERATIONS);
     if (likely(request))
-        return request->abandoned ? NULL : request;
+        return request->abandoned || (index - request->generation) % GENERATIONS ? NULL : request;
     struct persistent *persistent = persistent_of(handle);
     return persistent ? persistent->active : NULL;
 }

@@ -65,5 +65,5 @@ ALWAYS_INLINE int finish_request(struct request *request, MPI_Status *status)
 
 MPI_Request request_handle(const struct request *request)
 {
-    return handle_make(HANDLE_REQUEST, request->id);
+    return handle_make(HANDLE_REQUEST, request->id * GENERATIONS + request->generation % GENERATIONS);
 }
