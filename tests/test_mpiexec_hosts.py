@@ -175,6 +175,13 @@ def test_usr2_reaches_the_ranks_or_is_refused(launch):
         assert job.returncode == 0
 
 
+def test_daemon_left_by_a_rank(launch, tmp_path):
+    result = run("env", f"MARK={tmp_path}", *launch, "-hosts", "a,b", *sh("sleep 600 & hostname"))
+    assert (result.returncode, lines(result.stdout)) == (0, ["a", "b"])
+    assert errors(result) == ["mpiexec: gave up waiting for processes that the ranks started and left running"]
+    assert_all_end(f"MARK={tmp_path}")
+
+
 def test_killed_launcher(launch, tmp_path):
     with started("env", f"MARK={tmp_path}", *launch, "-hosts", "a,b", *sh("echo up; sleep 600")) as job:
         read_until(job.stdout, "up", 2)

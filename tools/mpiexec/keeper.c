@@ -58,7 +58,7 @@ static sigset_t watched_signals(void)
     sigaddset(&set, SIGCHLD);
     sigaddset(&set, SIGPIPE);
     sigaddset(&set, SIGNAL_ORPHANED);
-    sigaddset(&set, SIGNAL_RANK_FAILED);
+    sigaddset(&set, SIGNAL_NEWS);
     return set;
 }
 
@@ -149,7 +149,7 @@ void wind_up(void)
     sigaddset(&blocked, SIGPIPE);
     sigaddset(&blocked, SIGUSR1);
     sigaddset(&blocked, SIGUSR2);
-    sigaddset(&blocked, SIGNAL_RANK_FAILED);
+    sigaddset(&blocked, SIGNAL_NEWS);
     pthread_sigmask(SIG_SETMASK, &blocked, NULL);
     output_finish();
 }

@@ -21,7 +21,7 @@ struct verdict {
 /* Tells the keeper that mpiexec has died. */
 #define SIGNAL_ORPHANED SIGRTMIN
 /* For the keeper's output thread to wake its main one. */
-#define SIGNAL_RANK_FAILED (SIGRTMIN + 1)
+#define SIGNAL_NEWS (SIGRTMIN + 1)
 
 /* Returns only in the keeper, with a descriptor that yields its signals as signalfd(2) does. */
 int become_keeper(void);

@@ -24,6 +24,8 @@
 enum { LAST_WORDS_MS = 300, TERMINATE_MS = 5000 };
 /* For every rank to start, unless MINIMPI_TIMEOUT says otherwise. Hydra would wait for ever. */
 enum { START_SECONDS = 60 };
+/* Of silence after the last rank's end. An engine waits for whatever still holds a rank's descriptors. */
+enum { LEFTOVER_MS = 5000 };
 
 #define ANSWER ": waiting in "
 #define LOGIN_ADVICE "Check that ssh reaches %s without a password, and that %s is installed there."
@@ -47,6 +49,8 @@ static struct {
     struct engine engine;
     _Atomic bool ending; /* the cause is known, so what the engine and other ranks say of it is noise */
     _Atomic enum stage *stages; /* by rank */
+    _Atomic int running;        /* ranks that have not ended */
+    _Atomic int64_t last_heard; /* when the engine's output was last passed on */
     /* The output thread's, until it ends. */
     struct sorter sorters[STDERR_FILENO + 1];
     struct mark *marks; /* by rank */
@@ -58,7 +62,7 @@ static void fail(struct verdict verdict)
 {
     remote.failure = verdict;
     remote.ending = true;
-    kill(getpid(), SIGNAL_RANK_FAILED);
+    kill(getpid(), SIGNAL_NEWS);
 }
 
 static void rank_ended(int rank, const char *how)
@@ -66,7 +70,8 @@ static void rank_ended(int rank, const char *how)
     const struct placement *place = &remote.job->ranks[rank];
     const char *host = place->host->name;
     int status = parse_number(how, UCHAR_MAX);
-    remote.stages[rank] = ENDED;
+    if (atomic_exchange(&remote.stages[rank], ENDED) != ENDED && --remote.running == 0)
+        kill(getpid(), SIGNAL_NEWS);
     if (rank == 0)
         input_close();
     if (status == 0 && remote.first_to_finish == NO_RANK)
@@ -176,6 +181,7 @@ static void sort_output(int unused, int target, const char *bytes, size_t length
 {
     (void)unused;
     struct sorter *sorter = &remote.sorters[target];
+    remote.last_heard = milliseconds();
     const char *start = sorter->text, *at = start, *end = mempcpy(sorter->text + sorter->kept, bytes, length);
     while (at < end) {
         int next = NO_RANK;
@@ -191,6 +197,7 @@ static void sort_output(int unused, int target, const char *bytes, size_t length
     pass_on(sorter->speaker, target, start, at - start);
     sorter->kept = end - at;
     memmove(sorter->text, at, sorter->kept);
+    remote.last_heard = milliseconds();
 }
 
 static pid_t start_engine(void)
@@ -287,8 +294,18 @@ static int64_t ask_ranks(pid_t engine)
     return milliseconds() + ANSWER_MS;
 }
 
-/* Returns when the engine has ended (leaving it to be reaped) or should be told to. A verdict with a status
- * is one that the output thread knows nothing of. */
+static int64_t leftovers_due(void)
+{
+    return (output_is_stalled() ? milliseconds() : remote.last_heard) + LEFTOVER_MS;
+}
+
+static bool is_given(struct verdict verdict)
+{
+    return verdict.status || verdict.message;
+}
+
+/* Returns when the engine has ended (leaving it to be reaped) or should be told to. A verdict, if given, is
+ * one that the output thread knows nothing of. */
 static struct verdict watch_engine(pid_t engine, int signals)
 {
     int timeout = remote.job->timeout, seconds = start_seconds();
@@ -296,9 +313,10 @@ static struct verdict watch_engine(pid_t engine, int signals)
     int64_t all_started = milliseconds() + (int64_t)seconds * 1000, answers_due = NEVER;
     bool late = false;
     struct verdict verdict = {0};
-    while (!verdict.status && !remote.ending && !has_ended(engine)) {
+    while (!is_given(verdict) && !remote.ending && !has_ended(engine)) {
         int64_t next = MIN(time_limit, answers_due);
-        int signal = next_signal(signals, MIN(next, all_started));
+        int64_t other = remote.running ? all_started : leftovers_due();
+        int signal = next_signal(signals, MIN(next, other));
         if (signal == SIGUSR1) {
             answers_due = ask_ranks(engine);
         } else if (signal == SIGUSR2 && remote.engine.passes_usr2) {
@@ -306,9 +324,12 @@ static struct verdict watch_engine(pid_t engine, int signals)
         } else if (signal == SIGUSR2) {
             output_say(format("%s cannot pass SIGUSR2 on to the ranks", remote.engine.name));
         } else if (signal) {
-            if (signal != SIGCHLD && signal != SIGNAL_RANK_FAILED)
+            if (signal != SIGCHLD && signal != SIGNAL_NEWS)
                 verdict = interrupted(signal);
-        } else if (all_started < next) {
+        } else if (other < next && !remote.running) {
+            if (milliseconds() >= leftovers_due())
+                verdict.message = "gave up waiting for processes that the ranks started and left running";
+        } else if (other < next) {
             bool unsure = output_is_stalled(); /* the news may be stuck behind it */
             if (!unsure)
                 verdict = check_all_started(seconds);
@@ -352,6 +373,7 @@ void run_with_engine(const struct job *job, const char *other_host)
 {
     int signals = become_keeper();
     remote.job = job;
+    remote.running = job->size;
     remote.first_to_finish = NO_RANK;
     remote.marks = pool_allocate(job->size, sizeof *remote.marks);
     remote.stages = pool_allocate(job->size, sizeof *remote.stages);
@@ -361,7 +383,7 @@ void run_with_engine(const struct job *job, const char *other_host)
     output_start();
 
     struct verdict verdict = watch_engine(engine, signals);
-    if (!verdict.status)
+    if (!is_given(verdict))
         await_engine(engine, signals, LAST_WORDS_MS);
     if (!has_ended(engine)) {
         remote.ending = true;
@@ -371,5 +393,5 @@ void run_with_engine(const struct job *job, const char *other_host)
     int status = 0;
     waitpid(engine, &status, WNOHANG);
     wind_up();
-    conclude(verdict.status ? verdict : remote.failure.status ? remote.failure : engine_verdict(status));
+    conclude(is_given(verdict) ? verdict : remote.failure.status ? remote.failure : engine_verdict(status));
 }
