@@ -94,7 +94,7 @@ def test_abort_gives_its_status(launch, greet):
     assert "MPI_Abort" in result.stderr
 
 
-@under("mpiexec", "hydra", "openmpi")
+@under("mpiexec", "hydra", "openmpi", "prrte")
 def test_programs_are_numbered(mpi, launch):
     program = mpi.compile("tests/startup/appnum.c")
     output = succeed(*launch, *together((1, program), (2, program)))
@@ -106,7 +106,7 @@ def test_fork_is_harmless(launch, greet):
     assert_greeted(run(*launch, "-n", 2, greet, "fork"), 2)
 
 
-@under("mpiexec", "openmpi")
+@under("mpiexec", "openmpi", "prrte")
 def test_deadline_names_the_missing_ranks(launch, greet):
     job = together((2, greet), (1, "sleep", 100), (1, greet))
     result = run(*launch, *job, env={"MINIMPI_TIMEOUT": 2})

@@ -109,6 +109,13 @@ def test_mpi_rank_gives_up(mpi, launch, how, status, message):
     assert lines(result.stdout) == [f"last words of {rank}" for rank in range(3)]
 
 
+def test_rank_exits_while_another_host_waits_in_init(mpi, launch):
+    job = ("-host", "a", mpi.compile(BEHAVE), ":", "-host", "b", "true")
+    result = run(*launch, *job, env={"MINIMPI_TIMEOUT": 2})
+    assert result.returncode == 1
+    assert re.search("MPI_Init waited 2 s|has not started after 2 s", result.stderr)
+
+
 def test_binding(launch):
     result = run(*launch, "-host", "a", "--bind-to", "hwthread", "--report-bindings", "nproc")
     assert result.stdout == "1\n"
@@ -178,7 +185,9 @@ def test_usr2_reaches_the_ranks_or_is_refused(launch):
 def test_daemon_left_by_a_rank(launch, tmp_path):
     result = run("env", f"MARK={tmp_path}", *launch, "-hosts", "a,b", *sh("sleep 600 & hostname"))
     assert (result.returncode, lines(result.stdout)) == (0, ["a", "b"])
-    assert errors(result) == ["mpiexec: gave up waiting for processes that the ranks started and left running"]
+    assert errors(result) == [
+        "mpiexec: gave up waiting for processes that the ranks started and left running"
+    ]
     assert_all_end(f"MARK={tmp_path}")
 
 

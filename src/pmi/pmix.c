@@ -11,6 +11,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #define KEY_PREFIX "minimpi."
 
@@ -20,7 +21,7 @@ static struct {
     __typeof__(PMIx_Put) *put;
     __typeof__(PMIx_Commit) *commit;
     __typeof__(PMIx_Fence_nb) *fence;
-    __typeof__(PMIx_Get) *get;
+    __typeof__(PMIx_Get_nb) *get;
     __typeof__(PMIx_Abort) *abort;
     __typeof__(PMIx_Error_string) *error_string;
 } pmix;
@@ -28,7 +29,7 @@ static struct {
 static const struct symbol symbols[] = {
     {"PMIx_Init", .pointer = &pmix.init},      {"PMIx_Finalize", .pointer = &pmix.finalize},
     {"PMIx_Put", .pointer = &pmix.put},        {"PMIx_Commit", .pointer = &pmix.commit},
-    {"PMIx_Fence_nb", .pointer = &pmix.fence}, {"PMIx_Get", .pointer = &pmix.get},
+    {"PMIx_Fence_nb", .pointer = &pmix.fence}, {"PMIx_Get_nb", .pointer = &pmix.get},
     {"PMIx_Abort", .pointer = &pmix.abort},    {"PMIx_Error_string", .pointer = &pmix.error_string},
 };
 
@@ -58,6 +59,13 @@ static void pmix_put(const char *key, const char *text)
     insist(pmix.commit(), "PMIx_Commit");
 }
 
+/* False if the deadline came first. */
+static bool await(sem_t *event, int64_t deadline)
+{
+    struct timespec until = {deadline / SECOND, deadline % SECOND};
+    return TEMP_FAILURE_RETRY(sem_clockwait(event, CLOCK_MONOTONIC, &until)) == 0;
+}
+
 /* Runs on libpmix's thread. */
 static void fence_ended(pmix_status_t status, void *unused)
 {
@@ -73,59 +81,79 @@ static bool pmix_fence(int64_t deadline, bool shares)
     if (status == PMIX_OPERATION_SUCCEEDED)
         return true;
     insist(status, "PMIx_Fence_nb");
-    struct timespec until = {deadline / SECOND, deadline % SECOND};
-    while (sem_clockwait(&fence_over, CLOCK_MONOTONIC, &until)) {
-        in_fence = errno != EINTR;
-        if (in_fence)
-            return false;
-    }
     /* A launcher may have a deadline of its own, or notice that a rank has left. */
-    in_fence = fence_status == PMIX_ERR_TIMEOUT;
+    in_fence = !await(&fence_over, deadline) || fence_status == PMIX_ERR_TIMEOUT;
     if (!in_fence)
         insist(fence_status, "PMIx_Fence_nb");
     return !in_fence;
 }
 
-/* The caller frees the value. With 0 seconds, only what this host already has is found. */
-static pmix_value_t *fetch(pmix_rank_t rank, const char *key, pmix_data_type_t type, int seconds)
+struct answer {
+    char *text; /* NULL unless the value is a string */
+    int number; /* -1 unless it is a number */
+};
+
+/* All that libpmix may use until it calls back. */
+struct question {
+    pmix_proc_t owner;
+    pmix_key_t key;
+    pmix_info_t limit;
+    sem_t answered;
+    pmix_status_t status;
+    struct answer answer;
+};
+
+/* Runs on libpmix's thread, which keeps `value`. */
+static void take_answer(pmix_status_t status, pmix_value_t *value, void *data)
 {
-    pmix_info_t limit = {.key = PMIX_IMMEDIATE, .value = {.type = PMIX_BOOL, .data.flag = true}};
-    if (seconds)
-        limit = (pmix_info_t){.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = seconds}};
-    pmix_proc_t owner = self;
-    owner.rank = rank;
-    pmix_key_t name;
-    snprintf(name, sizeof name, "%s%s", type == PMIX_STRING ? KEY_PREFIX : "", key);
-    pmix_value_t *value = NULL;
-    pmix_status_t status = pmix.get(&owner, name, &limit, 1, &value);
-    waited_in_vain |= status == PMIX_ERR_TIMEOUT;
-    if (status != PMIX_SUCCESS || !value)
-        return NULL;
-    if (value->type == type)
-        return value;
-    free(value);
-    return NULL;
+    struct question *question = data;
+    pmix_data_type_t type = status == PMIX_SUCCESS && value ? value->type : PMIX_UNDEF;
+    question->status = status;
+    if (type == PMIX_STRING && value->data.string)
+        question->answer.text = strdup(value->data.string);
+    else if (type == PMIX_UINT32)
+        question->answer.number = (int)MIN(value->data.uint32, INT32_MAX);
+    sem_post(&question->answered);
+}
+
+/* With 0 seconds, only what this host already has is found. We keep the time ourselves, because PRRTE does
+ * not when the rank is on another host and has ended. */
+static struct answer fetch(pmix_rank_t rank, const char *prefix, const char *key, int seconds)
+{
+    const struct answer none = {NULL, -1};
+    struct question *question = allocate(1, sizeof *question);
+    question->answer = none;
+    question->owner = self;
+    question->owner.rank = rank;
+    snprintf(question->key, sizeof question->key, "%s%s", prefix, key);
+    question->limit =
+        seconds ? (pmix_info_t){.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = seconds}}
+                : (pmix_info_t){.key = PMIX_IMMEDIATE, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    sem_init(&question->answered, 0, 0);
+    if (pmix.get(&question->owner, question->key, &question->limit, 1, take_answer, question) ==
+            PMIX_SUCCESS &&
+        !await(&question->answered, seconds ? clock_now() + seconds * SECOND : launcher_deadline())) {
+        waited_in_vain = true;
+        return none; /* the question now belongs to libpmix */
+    }
+    waited_in_vain |= question->status == PMIX_ERR_TIMEOUT;
+    struct answer answer = question->answer;
+    free(question);
+    return answer;
 }
 
 /* PRRTE finds another host's text only if it may wait, even after a fence that collects. A key that nobody
  * put takes the whole wait, so that is done once. */
 static char *pmix_get(int rank, const char *key)
 {
-    pmix_value_t *value = fetch(rank, key, PMIX_STRING,
-                                in_fence         ? 1
-                                : waited_in_vain ? 0
-                                                 : (int)settings.timeout);
-    char *text = value ? value->data.string : NULL;
-    free(value);
-    return text;
+    return fetch(rank, KEY_PREFIX, key, in_fence ? 1 : waited_in_vain ? 0 : (int)settings.timeout).text;
 }
 
 static int number_of(pmix_rank_t rank, const char *key)
 {
-    pmix_value_t *value = fetch(rank, key, PMIX_UINT32, 0);
-    int number = value ? (int)MIN(value->data.uint32, INT32_MAX) : -1;
-    free(value);
-    return number;
+    struct answer answer = fetch(rank, "", key, 0);
+    free(answer.text);
+    return answer.number;
 }
 
 static void pmix_abort(int status)
