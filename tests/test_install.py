@@ -42,7 +42,7 @@ def installations(tmp_path_factory):
         succeed(*command, cwd=source, env={"CC": tool(compiler)})
 
     succeed("git", "clone", "--quiet", ROOT.as_uri(), work / "clone")
-    configure(work / "clone", "clang", "clone", "--optimization=1", "-Ddebug=false")
+    configure(work / "clone", "clang", "clone", "--optimization=0", "-Ddebug=false")
     succeed("meson", "dist", "-C", work / "clone/build", "--no-tests", "--formats=gztar")
     (tarball,) = (work / "clone/build/meson-dist").glob("*.tar.gz")
     (work / "tarball").mkdir()

@@ -98,7 +98,11 @@ def bare_builds():
     tables = source / "src/core/tables.h"
     text, changes = re.subn(r"(ROW\(PACKET_CANCELLED,[^)]*)", r"\1 uint64_t added;", tables.read_text())
     assert changes == 1
+    # The job stops before any packet moves, so only the file that describes the packets is compiled again.
+    written = tables.stat().st_mtime_ns
     tables.write_text(text)
+    os.utime(tables, ns=(written, written))
+    (source / "src/core/packet.c").touch()
     return unchanged, build("patched")
 
 
