@@ -6,6 +6,7 @@ import re
 import subprocess
 import time
 
+import pytest
 from harness import tool
 
 # The first ranks of two hosts are connected after these.
@@ -42,7 +43,10 @@ class Job(contextlib.AbstractContextManager):
         assert (self.folder / name).exists(), self.result()
 
     def result(self):
-        out, err = self.process.communicate(timeout=60)
+        try:
+            out, err = self.process.communicate(timeout=60)
+        except subprocess.TimeoutExpired as late:
+            pytest.fail(f"{late}\n{late.stdout}\n{late.stderr}")
         return subprocess.CompletedProcess(self.process.args, self.process.returncode, out, err)
 
 

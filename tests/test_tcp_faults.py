@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import ROOT, assert_ok
+from harness import ROOT, assert_ok, tool
 from hosts import Cluster, joined
 from scripted import PING, PONG, Job, assert_stopped, counters, firewall, until
 
@@ -65,6 +65,30 @@ def test_strangers_leave_room_to_dial(pair, start):
         with stranger(pair, "jatoba", "call", "192.0.2.1", 5000, 100):
             job.mark("go")
             assert_ok(job.result())
+
+
+def test_more_peers_than_the_soft_limit_on_descriptors(mpi, pair, tmp_path):
+    peers = range(1, 21)
+    hub = "".join(f"recv {peer} 8," for peer in peers)
+    ranks = ("koa", hub), *[("jatoba", "send 0 8")] * len(peers)
+    with Job(mpi, pair, tmp_path, *ranks, wrapper=["prlimit", "--nofile=20:"]) as job:
+        assert_ok(job.result())
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("accept4:error=EACCES", r"cannot accept a TCP connection: Permission denied.\n.*security policy"),
+        ("?epoll_wait,epoll_pwait:error=EBADF", "cannot look at the TCP connections: Bad file descriptor"),
+        ("listen:error=ENOMEM", r"cannot listen on a TCP port: .*\nGive the job more memory"),
+        ("listen:error=EACCES", r"(?s)MINIMPI_TCP_PORTS=80: Permission denied.*ports from 1024 up"),
+    ],
+    ids=["accept", "epoll", "memory", "privilege"],
+)
+def test_a_system_call_keeps_failing(start, fault, message):
+    wrapper = [tool("strace"), "-o", "/dev/null", f"--inject={fault}"]
+    with start(PING, PONG, env={"MINIMPI_CHANNELS": "tcp", "MINIMPI_TCP_PORTS": 80}, wrapper=wrapper) as job:
+        assert_stopped(job.result(), message)
 
 
 def test_a_peer_that_connects_and_computes_outlasts_a_flood(pair, start):

@@ -97,11 +97,16 @@ int tcp_listen(int rank, uint16_t *port, struct reason *why)
             return fd;
         }
     }
+    if (tcp_ran_short())
+        fatal_errno("listen on a TCP port");
     if (first)
-        because(why, "Give MINIMPI_TCP_PORTS a free port for each rank of a host.",
+        because(why,
+                errno == EACCES && first < IPPORT_RESERVED
+                    ? "Give MINIMPI_TCP_PORTS ports from 1024 up, which need no privilege."
+                    : "Give MINIMPI_TCP_PORTS a free port for each rank of a host.",
                 "cannot listen on any port of MINIMPI_TCP_PORTS=%s: %s", settings.tcp_ports, strerror(errno));
     else
-        because(why, "Check this host's limits (ulimit -n) and its security policy.",
+        because(why, "Check this host's security policy, and that it has free ports.",
                 "cannot listen on a port: %s", strerror(errno));
     return -1;
 }

@@ -5,6 +5,7 @@
 #include "core/job.h"
 #include "util/report.h"
 #include "util/text.h"
+#include <errno.h>
 #include <ifaddrs.h>
 #include <netinet/in.h>
 
@@ -15,6 +16,12 @@ union socket_address {
     struct sockaddr_in v4;
     struct sockaddr_in6 v6;
 };
+
+/* Whether the last call failed for lack of memory or descriptors, which no network setting cures. */
+static inline bool tcp_ran_short(void)
+{
+    return errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM;
+}
 
 /* An IPv4 address is held in its IPv6 form, ::ffff:a.b.c.d. */
 struct in6_addr tcp_ip_of(const struct sockaddr *address);

@@ -16,6 +16,7 @@
 #include <netinet/tcp.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define HEAD_START (10 * MILLISECOND) /* of each address over the next */
@@ -35,12 +36,23 @@ void tcp_set_full(struct tcp *tcp, struct connection *connection, bool full)
     set_events(tcp, connection, EPOLL_CTL_MOD);
 }
 
+/* The usual soft limit of 1,024 is too low for a large job. Raising it early leaves room for the program. */
+static void keep_descriptors_spare(int newest)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && (rlim_t)newest >= files.rlim_cur / 2) {
+        files.rlim_cur = MIN(2 * files.rlim_cur, files.rlim_max);
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
 static struct connection *add_connection(struct tcp *tcp, int fd, enum connection_state state,
                                          struct in6_addr ip)
 {
     struct connection *connection = allocate(1, sizeof *connection);
     *connection = (struct connection){.fd = fd, .state = state, .ip = ip, .full = state == CONNECTING};
     list_init(&connection->watched);
+    keep_descriptors_spare(fd);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     if (tcp_is_loopback(&ip)) /* nothing to congest, so spare it the pacing of BBR and the like */
         setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", strlen("reno"));
@@ -101,9 +113,9 @@ void tcp_accept(struct tcp *tcp)
         union socket_address from = {0};
         int fd = accept4(tcp->listener, &from.any, &(socklen_t){sizeof from}, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0) {
-            bool exhausted = errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM;
-            /* Only the first call is known to have had a connection waiting. */
-            if (exhausted && i == 0 && !evict_oldest(tcp))
+            /* These leave the caller in the queue for ever. Only the first call is known to have had one. */
+            bool forbidden = errno == EPERM || errno == EACCES || errno == ENOSYS;
+            if (i == 0 && (forbidden || (tcp_ran_short() && !evict_oldest(tcp))))
                 fatal_errno("accept a TCP connection");
             return;
         }
@@ -198,7 +210,7 @@ static void try_candidate(struct tcp *tcp, struct peer *peer, struct candidate *
     union socket_address address = tcp_socket_address(&candidate->ip, peer->port);
     int fd = socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 && errno != EAFNOSUPPORT) {
-        if (list_empty(&tcp->unproven))
+        if (!tcp_ran_short() || list_empty(&tcp->unproven))
             fatal_errno("open a TCP connection to rank %d", peer->rank);
         candidate->error = errno;
         tcp->descriptors_wanted++; /* strangers give way before the next round */

@@ -58,6 +58,8 @@ static bool look_at_all(struct tcp *tcp)
 {
     struct epoll_event events[EVENTS_PER_POLL];
     int count = epoll_wait(tcp->epoll, events, EVENTS_PER_POLL, 0);
+    if (count < 0 && errno != EINTR)
+        fatal_errno("look at the TCP connections");
     tcp->counters[TCP_LOOKS].value++;
     bool callers = false;
     for (int i = 0; i < count; i++) {
@@ -154,7 +156,7 @@ static struct channel *tcp_open(const struct job *job, struct address *mine, str
 {
     struct ifaddrs *interfaces;
     if (getifaddrs(&interfaces) < 0) {
-        if (errno == ENOMEM || errno == ENOBUFS || errno == EMFILE)
+        if (tcp_ran_short())
             fatal_errno("list the network interfaces");
         because(why, "Allow netlink sockets.", "cannot list the network interfaces: %s", strerror(errno));
         return NULL;
