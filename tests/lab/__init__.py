@@ -39,7 +39,7 @@ def across(*words, ranks=2, env=None):
 
 def run(scripts, guests=1, timeout=120):
     """Boots once, and runs each script of a dict in turn with bash on node1, for at most `timeout` seconds.
-    Returns a dict of their results with the same keys; one that ran out of time has status 124 or 137."""
+    Returns a dict of their results with the same keys; one that runs out of time fails the test at once."""
     harness.require(platform.machine() == "x86_64", "an x86-64 host for the RDMA lab")
     for tool in TOOLS:
         harness.require(shutil.which(tool, path=os.environ["PATH"] + ":/usr/sbin:/sbin"), tool)
@@ -50,12 +50,18 @@ def run(scripts, guests=1, timeout=120):
         # /run/share is slow, so output goes to /run first.
         steps = f"""
             for step in $(seq 0 {len(scripts) - 1}); do
-                start=$EPOCHREALTIME
+                echo "step $step: $(head -c 500 /run/share/$step.sh)"
+                start=$EPOCHREALTIME SECONDS=0
                 timeout -k 2 {timeout} bash /run/share/$step.sh > /run/$step.out 2> /run/$step.err
                 echo $? $start $EPOCHREALTIME > /run/$step.status
+                if ((SECONDS >= {timeout})); then
+                    echo "That step still ran after {timeout} s."
+                    tail -n 40 /run/$step.out /run/$step.err
+                    exit 1
+                fi
             done
             cp /run/*.out /run/*.err /run/*.status /run/share/"""
-        options = ["--two"] if guests == 2 else []
+        options = ["--patience", timeout + 60, *(["--two"] if guests == 2 else [])]
         limit = 600 + timeout * len(scripts)
         harness.succeed(SCRIPT, *options, "--share", share, steps, timeout=limit, cwd=harness.ROOT)
 
