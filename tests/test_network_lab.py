@@ -6,7 +6,7 @@ import os
 
 import lab
 import pytest
-from harness import SUITE
+from harness import SUITE, run
 from scripted import counters
 
 ALL_TO_ALL = "tests/suite/neighbours.c"
@@ -14,6 +14,7 @@ PROGRAMS = SUITE if os.environ.get("WHOLE_SUITE") else [ALL_TO_ALL]
 STATS = {"MINIMPI_STATS": 1}
 # Hydra deals ranks 0 and 2 to one guest, and rank 1 to the other. Rank 2 goes without RDMA.
 MIXED = ["sh", "-c", '[ "$PMI_RANK" = 2 ] && export MINIMPI_CHANNELS=shm,tcp; exec "$0"']
+BUSY = ["send 1 8192, mark sent", "await sent, recv 0 8192"]
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +25,7 @@ def guests(mpi):
     scripts = {
         "by default": lab.across(untouched, env=no_rdma | STATS | {"MINIMPI_RENDEZVOUS": "coop"}),
         "software": lab.across(untouched, env=no_rdma | {"FI_PROVIDER": "tcp"}),
+        "busy": lab.across("-wdir", "/run/share", steps, *BUSY, env={"MINIMPI_CHANNELS": "ofi"}),
         "unneeded": lab.across(steps, "", "", env={"LD_DEBUG": "files"}),
     }
     for program in PROGRAMS:
@@ -52,6 +54,10 @@ def test_verbs_provider(guests, program):
     assert "verbs;ofi_rxm on rxe0" in guests["verbs", program].stderr
 
 
+def test_a_send_over_the_verbs_provider_needs_no_help_from_its_receiver(guests):
+    assert_passed_over(guests["busy"])
+
+
 def test_a_hardware_provider_is_taken_when_the_rdma_channel_fails(guests):
     """It also demands the same registration modes as EFA."""
     counted = counters(guests["by default"])
@@ -65,3 +71,8 @@ def test_a_software_provider_is_not(guests):
 def test_libfabric_is_not_loaded_where_verbs_work(guests):
     assert_passed_over(guests["unneeded"])
     assert "libibverbs" in guests["unneeded"].stderr and "libfabric" not in guests["unneeded"].stderr
+
+
+def test_silent_guests_are_ended(guests):
+    result = run(lab.SCRIPT, "--patience", 1, "sleep 1000")
+    assert result.returncode == 125 and "the guests printed nothing for 1 s" in result.stderr

@@ -20,7 +20,7 @@ def libfabric(mpi):
     return Path(succeed("pkg-config", "--variable=libdir", "libfabric").strip()) / "libfabric.so.1"
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def pair():
     with joined("koa", "jatoba") as cluster:
         yield cluster
@@ -63,6 +63,18 @@ def test_modes(mpi, pair, strict, mode, protocol, seen):
     assert all(counted[name] for name in seen), counted
 
 
+def test_forged_packets_are_dropped(start, strict):
+    with start(f"{PING}," * 9, f"{PONG}," * 9, strict | STATS | {"STRICT_FABRIC": "forged"}) as job:
+        assert counters(job.result())["ofi strangers dropped"] >= 6
+
+
+@pytest.mark.parametrize("descriptor", [True, False])
+def test_a_long_wait_uses_little_cpu(mpi, pair, strict, descriptor):
+    """The peer is busy for longer than the timeout, which is no failure."""
+    env = (OFI if descriptor else strict) | {"MINIMPI_TIMEOUT": 3}
+    assert_ok(pair.run(mpi, mpi.compile("tests/programs/survive.c"), "idle", koa=1, jatoba=1, env=env))
+
+
 def test_sleeping_beside_shared_memory(mpi, pair):
     env = OFI | {"MINIMPI_CHANNELS": "shm,ofi", "MINIMPI_WAIT": "sleep"}
     assert_ok(pair.run(mpi, mpi.compile("tests/suite/flow.c"), koa=2, jatoba=1, env=env))
@@ -87,13 +99,12 @@ def test_no_provider(start):
 
 
 def test_a_send_needs_neither_end_afterwards(start):
-    sender = "send 1 8192, mark sent, await got, recv 1 8"
-    receiver = "await sent, recv 0 8192, mark got, sleep 4, send 0 8"  # and busy is not failed
-    with start(sender, receiver, OFI | {"MINIMPI_TIMEOUT": 3}) as job:
+    with start("send 1 8192, mark sent, await got", "await sent, recv 0 8192, mark got", OFI) as job:
         assert_ok(job.result())
 
 
-def test_a_firewall(pair, start):
+def test_a_firewall(pair, start, request):
+    request.addfinalizer(lambda: firewall(pair, "jatoba", "accept"))
     firewall(pair, "jatoba", "drop")
     with start(PING, "await never", OFI | {"MINIMPI_TIMEOUT": 3}) as job:
         assert_stopped(job.result(), r"ofi: cannot reach rank 1 on jatoba at \S*192.0.2.2:\d+ over tcp")

@@ -29,7 +29,10 @@ static const struct {
 } variables[] = {
     {"FI_UNIVERSE_SIZE", universe_size}, /* queues are sized by it, and the default overflows some devices */
     {"FI_OFI_RXM_BUFFER_SIZE", message_size}, /* or it would cut our longest messages in two */
-    {"FI_MR_CACHE_MONITOR", "disabled"},      /* the default one patches munmap, brk and their kin */
+    /* Otherwise verbs has credits, which a rank grants only while it calls the provider. Even a first send
+     * would be refused while its receiver computes or sleeps, just as if that were out of reach. */
+    {"FI_OFI_RXM_USE_SRX", "1"},
+    {"FI_MR_CACHE_MONITOR", "disabled"}, /* the default one patches munmap, brk and their kin */
     {"FI_MR_CACHE_MAX_COUNT", "0"},
     {"IPATH_NO_BACKTRACE", "1"}, /* the PSM libraries catch fatal signals and pin the process */
     {"IPATH_NO_CPUAFFINITY", "1"},

@@ -7,7 +7,10 @@
 #include <unistd.h>
 
 #define COMPLETIONS_PER_POLL 16
-#define NAP MILLISECOND /* when no descriptor will tell us of work */
+
+/* When no descriptor will tell us of work, sleeps grow between these while nothing happens. */
+#define SHORTEST_NAP MILLISECOND
+#define LONGEST_NAP (4 * MILLISECOND)
 
 static const struct counter no_counts[OFI_COUNTERS] = {
     [OFI_SENDS] = {.name = "sends"},
@@ -82,8 +85,9 @@ static bool ofi_poll(struct channel *channel)
     bool posted = ofi_post_waiting(ofi);
     struct fi_cq_msg_entry completions[COMPLETIONS_PER_POLL];
     ssize_t count = fi_cq_read(ofi->queue, completions, COMPLETIONS_PER_POLL);
-    if (count == -FI_EAGAIN)
+    if (count == -FI_EAGAIN || count == 0)
         return posted;
+    ofi->nap = 0;
     if (count == -FI_EAVAIL)
         take_error(ofi);
     else if (count < 0)
@@ -108,8 +112,10 @@ static bool ofi_arm(struct channel *channel, struct alarm *alarm)
     if (!error)
         alarm->fd = ofi->wait_fd;
     /* Nothing announces that what was refused would now be taken. */
-    if (error || ofi->transfer_waits || !list_empty(&ofi->stalled) || !list_empty(&ofi->unposted_receives))
-        alarm->deadline = clock_now() + NAP;
+    if (error || ofi->transfer_waits || !list_empty(&ofi->stalled) || !list_empty(&ofi->unposted_receives)) {
+        ofi->nap = ofi->nap ? MIN(ofi->nap + ofi->nap / 64, LONGEST_NAP) : SHORTEST_NAP;
+        alarm->deadline = clock_now() + ofi->nap;
+    }
     return error != -FI_EAGAIN;
 }
 

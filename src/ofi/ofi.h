@@ -76,6 +76,7 @@ struct ofi {
     struct list spare_sends, unposted_receives, stalled;
     size_t posted;       /* sends and transfers */
     bool transfer_waits; /* the core was told "later" since the last poll */
+    int64_t nap;         /* the last, or 0 if something has happened since */
     struct counter counters[OFI_COUNTERS];
 };
 

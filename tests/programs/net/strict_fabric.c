@@ -1,7 +1,8 @@
 /* Stands in front of the real libfabric (REAL_LIBFABRIC) and makes its tcp provider as demanding as EFA and
  * its like: memory must be registered as the mode bits say, the provider picks the keys and writes into each
  * context, there is no wait object, completions come in reverse, and calls are refused now and then.
- * STRICT_FABRIC may hold "endpoint" (FI_MR_ENDPOINT), "no-rma" and "no-memory" (large registrations fail). */
+ * STRICT_FABRIC may hold "endpoint" (FI_MR_ENDPOINT), "no-rma", "no-memory" (large registrations fail)
+ * and "forged" (a stranger's message goes before each real one). */
 #include <assert.h>
 #include <dlfcn.h>
 #include <rdma/fi_domain.h>
@@ -96,9 +97,24 @@ static bool admit(const void *memory, size_t size, void *descriptor, uint64_t ac
     return ++calls % 7;
 }
 
+/* The start of a real message: with another token, from no rank, or too short to hold a packet. */
+static void forge(struct fid_ep *ep, const void *real, fi_addr_t to)
+{
+    enum { TOKEN = 16, HEADER = TOKEN + 8 };
+    static unsigned turn;
+    unsigned char bytes[HEADER + 8] = {0};
+    memcpy(bytes, real, HEADER);
+    bytes[TOKEN - 1] ^= turn == 0;
+    bytes[TOKEN + 1] ^= turn == 1;
+    if (real_msg.inject(ep, bytes, turn == 2 ? HEADER : sizeof bytes, to) == 0)
+        turn = (turn + 1) % 3;
+}
+
 static ssize_t strict_send(struct fid_ep *ep, const void *memory, size_t size, void *descriptor, fi_addr_t to,
                            void *context)
 {
+    if (mode("forged"))
+        forge(ep, memory, to);
     return admit(memory, size, descriptor, FI_SEND, context)
                ? real_msg.send(ep, memory, size, NULL, to, context)
                : -FI_EAGAIN;
