@@ -3,17 +3,14 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import tempfile
 
-import lab
 import pytest
-from harness import require, run, succeed, tool
+from harness import require, run, succeed
 from hosts import joined
 from startup import (
     GREET,
-    MPIRUN,
     assert_greeted,
     bare_builds,
     cross,
@@ -25,6 +22,7 @@ from startup import (
     together,
     using,
 )
+from startup.guests import on_two_guests
 
 
 @pytest.fixture(scope="module")
@@ -152,48 +150,8 @@ def test_info_reports_a_mismatch(mpi, info):
 
 
 @pytest.fixture(scope="module")
-def guests(mpi, greet, info):
-    """Two guests, on which things go wrong one after another."""
-    library = next(mpi.prefix.glob("lib*/**/libminimpi.so.0"))
-    patched = bare_builds()[1] / library.name
-    verbs = "/usr/lib/x86_64-linux-gnu/libibverbs.so.1"
-
-    def covering(path, cover, script):
-        mount = shlex.join(["mount", "--bind", str(cover), str(path)])
-        return f"lab-rsh node2 {shlex.quote(mount)}; {script}; s=$?; lab-rsh node2 umount {path}; exit $s"
-
-    mpirun = (
-        tool("mpirun.openmpi"),
-        *MPIRUN,
-        "--mca",
-        "plm_rsh_agent",
-        "/run/lab/lab-rsh",
-        "-H",
-        "node1,node2",
-    )
-    in_small_cgroup = (
-        "mount -t cgroup2 none /sys/fs/cgroup && cd /sys/fs/cgroup && echo +cpu > cgroup.subtree_control &&"
-        " mkdir -p job/step && echo 75000 50000 > job/cpu.max && echo $$ > job/step/cgroup.procs"
-    )
-    alone = lab.command(info, "--json")
-    return lab.run(
-        {
-            "check": lab.across(info, "--json", ranks=3),
-            "pmix": lab.command(*mpirun, "-n", 2, info, "--json"),
-            "other build": covering(library, patched, lab.across(greet)),
-            "fallback": covering(verbs, "/dev/null", lab.across(greet, ranks=4)),
-            "forbidden": covering(
-                verbs, "/dev/null", lab.across(greet, env={"MINIMPI_CHANNELS": "shm,rdma"})
-            ),
-            "no library": covering(verbs, "/dev/null", f"lab-rsh node2 {alone}"),
-            "memlock": f"ulimit -l 16; {lab.UNPRIVILEGED} {alone}",
-            "quota": f"{in_small_cgroup} && {alone}",
-            "port down": f"ip link set eth0 down; {alone}; ip link set eth0 up",
-            "no device": f"rdma link delete rxe0; {alone}",
-            "no rdma": f"lab-rsh node2 rdma link delete rxe0; {lab.across(greet)}",
-        },
-        guests=2,
-    )
+def guests(mpi):
+    return on_two_guests(mpi)
 
 
 def test_cluster_check_between_guests(guests):

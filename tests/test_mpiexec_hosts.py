@@ -4,13 +4,12 @@ import re
 import shlex
 import signal
 
-import lab
 import pytest
 from harness import run, succeed, tool
 from mpiexec import BEHAVE, CLUSTER, HERE, assert_all_end, lines, read_until, sh, started
-from startup import PRTERUN, in_slurm
+from startup import ENGINES, in_slurm
+from startup.guests import on_two_guests
 
-ENGINES = ["mpiexec.hydra", *([PRTERUN] if PRTERUN else [])]
 WHERE = sh("echo $PMI_RANK$PMIX_RANK $(hostname)")
 
 
@@ -225,27 +224,9 @@ def test_no_engine(mpi):
     assert "apt install mpich" in result.stderr
 
 
-@pytest.fixture(scope="module")
-def guests(mpi):
-    program, scripts = mpi.compile(BEHAVE), {}
-    for engine in ENGINES:
-        launch = lab.command(mpi.mpiexec, "-engine", tool(engine), "-launcher-exec", "/run/lab/lab-rsh")
-        both = f"{launch} -ssh -np 2 node1 node2 {shlex.quote(str(program))}"
-        scripts[engine, "hello"] = (
-            f"{launch} -genv K V -host node2 -n 1 {program} : -host node1 -n 1 {program}"
-        )
-        scripts[engine, "crash"] = f"{both} crash"
-        scripts[engine, "killed"] = f"""
-            find="pidof {program.name}"
-            {both} stuck > /run/stuck &
-            until grep -q stuck /run/stuck || ! kill -0 $!; do sleep 0.2; done
-            lab-rsh node2 $find | wc -w; kill -KILL $!; rm /run/stuck
-            while $find || lab-rsh node2 $find | grep .; do sleep 0.2; done >&2"""
-    return lab.run(scripts, guests=2)
-
-
 @pytest.mark.parametrize("engine", ENGINES)
-def test_across_guests(guests, engine):
+def test_across_guests(mpi, engine):
+    guests = on_two_guests(mpi)
     hello, crash, killed = (guests[engine, name] for name in ("hello", "crash", "killed"))
     assert lines(hello.stdout) == ["0 of 2 on node2 in program 0", "1 of 2 on node1 in program 1"], (
         hello.stderr

@@ -15,6 +15,7 @@ MPIRUN = ("--allow-run-as-root", "--oversubscribe", "--bind-to", "none")
 MACHINES = {"i686": ("x86", "i386"), "s390x": ("s390x", "s390x"), "aarch64": ("aarch64", "aarch64")}
 # Debian 12 has no PRRTE, so its cases are asked for by naming the program.
 PRTERUN = os.environ.get("TEST_PRTERUN")
+ENGINES = ["mpiexec.hydra", *([PRTERUN] if PRTERUN else [])]
 
 
 def in_slurm(folder):
