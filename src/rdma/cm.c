@@ -93,7 +93,8 @@ int cm_fd(void)
 static void found_no_path(struct connection *connection, int error)
 {
     because(&connection->trouble, CHECK_THE_FABRIC, "librdmacm finds no path to it (%s)", strerror(error));
-    if (connection->queue.rail->datagrams && connection->theirs.datagram_qp)
+    if (connection->theirs.fabric == FABRIC_INFINIBAND && connection->queue.rail->datagrams &&
+        connection->theirs.datagram_qp)
         connection->theirs.listener.any.sa_family = 0;
     connection_retry(connection);
 }

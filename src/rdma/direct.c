@@ -124,6 +124,9 @@ static void send_hello(struct connection *connection, const struct endpoint *the
     struct ibv_ah *address = verbs.create_ah(rail->pd, &path);
     if (!address) {
         because(&connection->trouble, CHECK_THE_FABRIC, "there is no path to it (%s)", strerror(errno));
+        /* On RoCE, finding that out can hold this thread for a second. An extra rail is not worth another. */
+        if (rail->index > 0)
+            connection->deadline = 0;
         return;
     }
     struct datagram *datagram = (struct datagram *)datagrams->letters.bytes;

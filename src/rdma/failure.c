@@ -51,8 +51,15 @@ void failure_take_event(struct rail *rail, const struct ibv_async_event *event)
             connection_failed(connection);
         }
         break;
-    case IBV_EVENT_CQ_ERR:
+    case IBV_EVENT_CQ_ERR: /* the ports of one device may share their events */
+        for (int i = 0; i < rdma.rail_count; i++)
+            if (rdma.rails[i].cq == event->element.cq)
+                rail = &rdma.rails[i];
+        rail_failed(rail, name);
+        break;
     case IBV_EVENT_SRQ_ERR:
+        rail_failed(&rdma.rails[0], name);
+        break;
     case IBV_EVENT_DEVICE_FATAL:
         rail_failed(rail, name);
         break;
