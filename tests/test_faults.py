@@ -1,13 +1,14 @@
 """Fails the Nth allocation or system call of a rank, for each N: the job succeeds, or says what failed."""
 
-import itertools
 import re
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import ROOT, run, succeed, tool
 
 PROGRAM = "tests/faults/journey.c"
+AT_ONCE = 16
 # These cannot fail, or libc takes it that they cannot.
 INFALLIBLE = {
     "getpid",
@@ -22,6 +23,12 @@ INFALLIBLE = {
     "munmap",
     "futex",
 }
+
+
+def in_parallel(function, arguments):
+    """A failed job spends most of its time in mpiexec's moment of grace."""
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        return list(pool.map(function, arguments))
 
 
 def run_with(mpi, wrapper, victim, channel):
@@ -44,22 +51,28 @@ def assert_success_or_clear_error(result, fault):
     [("shm", 0, False), ("shm", 1, True), ("tcp", 0, True), ("tcp", 1, False)],
 )
 def test_allocations(mpi, tmp_path, channel, victim, lasting):
-    shim, mark = tmp_path / "shim.so", tmp_path / "failed"
+    shim = tmp_path / "shim.so"
     succeed("cc", "-shared", "-fPIC", ROOT / "tests/faults/fail_allocation.c", "-o", shim)
-    for number in itertools.count(1):
-        wrapper = [
-            "env",
+
+    def fail(number):
+        """Whether the job made that many allocations."""
+        mark = tmp_path / str(number)
+        settings = [
             f"LD_PRELOAD={shim}",
             f"FAIL_AT={number}",
             f"FAIL_MARK={mark}",
             *["FAIL_LASTING=1"] * lasting,
         ]
-        result = run_with(mpi, wrapper, victim, channel)
+        result = run_with(mpi, ["env", *settings], victim, channel)
         assert_success_or_clear_error(result, f"allocation {number}")
-        if not mark.exists():
-            break
-        mark.unlink()
-    assert number > 50 and result.returncode == 0
+        assert mark.exists() or result.returncode == 0
+        return mark.exists()
+
+    assert not fail(10**9)
+    first = 1
+    while all(in_parallel(fail, range(first, first + AT_ONCE))):
+        first += AT_ONCE
+    assert first > 50
 
 
 @pytest.mark.parametrize("victim", [0, 1])
@@ -78,6 +91,16 @@ def test_system_calls(mpi, tmp_path, channel, victim):
         for number in range(before[call] + 1, after[call] + 1)
     ]
     assert len(faults) > 50
-    for call, number in sorted(faults):
-        wrapper = [*strace, f"--trace={call}", f"--inject={call}:error=ENOMEM:when={number}"]
+
+    def fail(fault):
+        call, number = fault
+        wrapper = [
+            "strace",
+            "-o",
+            "/dev/null",
+            f"--trace={call}",
+            f"--inject={call}:error=ENOMEM:when={number}",
+        ]
         assert_success_or_clear_error(run_with(mpi, wrapper, victim, channel), f"{call} {number}")
+
+    in_parallel(fail, faults)
