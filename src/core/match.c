@@ -7,8 +7,6 @@
 
 enum { SHALLOW = 8 };
 
-#define MOST_SPARE_SIZE (2 * MIB)
-
 static ALWAYS_INLINE bool fits(const struct envelope *pattern, const struct envelope *envelope)
 {
     return pattern->context == envelope->context &&
@@ -157,7 +155,8 @@ void message_free(struct message *message)
 {
     struct matching *matching = &self->matching;
     unsigned size_class = class_of(message->data_size);
-    if (size_class >= SIZE_CLASSES || matching->spare_size >= MOST_SPARE_SIZE) {
+    /* The more ranks, the less each can afford to keep. */
+    if (size_class >= SIZE_CLASSES || matching->spare_size >= (size_t)self->share / 8) {
         free(message);
         return;
     }

@@ -9,7 +9,7 @@
 #include "util/spin.h"
 #include <sys/mman.h>
 
-#define NARROW_PIECE (4 * KIB)
+#define NARROW_PIECE (4 * KIB - LINE)
 #define NARROW_LANE (3 * (NARROW_PIECE + LINE))
 #define NARROW_EAGER_LIMIT (8 * KIB)
 #define WIDE_LANE (256 * KIB)
@@ -28,7 +28,9 @@ void lane_connect(const struct shm *shm, struct neighbour *neighbour)
 {
     bool wide = is_wide(&neighbour->lane);
     neighbour->link.max_packet = PACKET_DATA_AT + (wide ? shm->piece : NARROW_PIECE);
-    neighbour->link.eager_limit = wide ? WIDE_EAGER_LIMIT : NARROW_EAGER_LIMIT;
+    neighbour->link.eager_limit = !wide               ? NARROW_EAGER_LIMIT
+                                  : shm->job->crowded ? LONGEST_PIECE
+                                                      : WIDE_EAGER_LIMIT;
 }
 
 static bool stretch_allocate(struct shm *shm, struct stretch *stretch, size_t size)
@@ -92,7 +94,8 @@ __attribute__((noinline)) static bool make_room(struct shm *shm, struct neighbou
     struct lane *lane = &to->lane;
     uint64_t read = read_so_far(to);
     lane->read = MAX(lane->read, read);
-    if (!is_wide(lane) && (room > NARROW_PIECE || (lane->stretch.memory && !fits(lane, room))))
+    if (!is_wide(lane) &&
+        (room > NARROW_PIECE || (lane->stretch.memory && !fits(lane, room) && !shm->job->crowded)))
         borrow_wide_lane(shm, to);
     if (!lane->stretch.memory) {
         if (!stretch_allocate(shm, &lane->narrow, NARROW_LANE))
