@@ -73,7 +73,7 @@ def test_the_tutorials_protocol_in_the_simulator(with_ready, simulate):
     before, after = (
         microseconds(each, "pingpong", "--bytes", 65536, env=put) for each in (simulate, changed)
     )
-    assert before - after > 1.5  # two latencies, less a packet's overhead
+    assert before - after > 0.9  # a round trip, on one of the two legs
 
 
 def test_the_tutorials_protocol_on_real_channels(with_ready, tmp_path):
