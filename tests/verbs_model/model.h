@@ -165,7 +165,7 @@ struct fabric {
     uint32_t node_count, qp_count, key_count, port_count;
     struct node *nodes[MAX_NODES];
     struct qp *qps[MAX_QPS];
-    struct qp *_Atomic busy; /* those with work in flight */
+    struct qp *_Atomic busy;       /* those with work in flight */
     struct id *listeners[1 << 16]; /* by port, which no two nodes share */
 };
 
