@@ -9,8 +9,8 @@
 /* Which parts of an envelope are wildcards. */
 enum { WILD_TAG = 1, WILD_SOURCE = 2, PATTERN_COUNT = 4 };
 
-/* Freed messages are kept for reuse, by the power of two that their data fits: 64 bytes to 128 KiB. */
-enum { LEAST_CLASS_BITS = 6, SIZE_CLASSES = 12 };
+/* Freed messages are kept for reuse, by the power of two that their data fits: 64 bytes to 256 KiB. */
+enum { LEAST_CLASS_BITS = 6, SIZE_CLASSES = 13 };
 
 /* A message that came before its receive. */
 struct message {

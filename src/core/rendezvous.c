@@ -103,10 +103,8 @@ static enum protocol best_protocol(const struct request *receive, uint64_t size)
         return PROTOCOL_GET;
     if (size >= link->packets_until)
         return PROTOCOL_COOP;
-    if (!peer_can_map(receive->peer, &receive->data))
-        return PROTOCOL_COPY;
     /* Data that was just written is in the sender's cache, unless there is too much of it. */
-    return size < CACHE_SIZE ? PROTOCOL_PUT : PROTOCOL_COOP;
+    return size < CACHE_SIZE && peer_can_map(receive->peer, &receive->data) ? PROTOCOL_PUT : PROTOCOL_COPY;
 }
 
 static enum protocol choose_protocol(const struct request *receive, uint64_t size, bool offers_region,

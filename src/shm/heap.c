@@ -106,7 +106,7 @@ void *heap_allocate_from(struct shm *shm, uint64_t start, size_t size, uint64_t 
 void *heap_allocate(struct channel *channel, size_t size, uint64_t *name)
 {
     struct shm *shm = shm_of(channel);
-    return heap_allocate_from(shm, roundup(MIB + 16 * KIB * shm->count, 64 * KIB), size, name);
+    return heap_allocate_from(shm, roundup(2 * MIB + 16 * KIB * shm->count, 64 * KIB), size, name);
 }
 
 uint64_t heap_name_of(const struct shm *shm, const void *memory, size_t size)

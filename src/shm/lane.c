@@ -6,38 +6,47 @@
  * - the pair's narrow lane, which is always there, so that no peer can hold up another. */
 #include "shm/shm.h"
 
+#include "util/copy.h"
 #include "util/spin.h"
 #include <sys/mman.h>
 
 #define NARROW_PIECE (4 * KIB - LINE)
 #define NARROW_LANE (3 * (NARROW_PIECE + LINE))
 #define NARROW_EAGER_LIMIT (8 * KIB)
-#define WIDE_LANE (256 * KIB)
-#define WIDE_EAGER_LIMIT (128 * KIB) /* a burst that fits the lane needs nothing more from its sender */
-#define LONGEST_PIECE (32 * KIB)
+#define CROWDED_EAGER_LIMIT (32 * KIB)
 
 /* A packet starts this far into a line, which puts its data on whole lines. */
 enum { INDENT = LINE - PACKET_DATA_AT };
 
+void lane_start(struct shm *shm)
+{
+    /* Wider is faster, but with many ranks memory matters more. */
+    shm->wide_size = shm->count <= 8 ? 512 * KIB : 256 * KIB;
+    /* The string move is slow to start, so it wants long pieces. */
+    shm->piece = copy_skips_ownership ? shm->wide_size / 8 : 8 * KIB;
+    shm->block_size = LINE + shm->wide_size / 8;
+}
+
 static bool is_wide(const struct lane *lane)
 {
-    return lane->stretch.size == WIDE_LANE;
+    return lane->stretch.size > NARROW_LANE;
 }
 
 void lane_connect(const struct shm *shm, struct neighbour *neighbour)
 {
     bool wide = is_wide(&neighbour->lane);
     neighbour->link.max_packet = PACKET_DATA_AT + (wide ? shm->piece : NARROW_PIECE);
+    /* A message that fits the lane needs nothing more from its sender. */
     neighbour->link.eager_limit = !wide               ? NARROW_EAGER_LIMIT
-                                  : shm->job->crowded ? LONGEST_PIECE
-                                                      : WIDE_EAGER_LIMIT;
+                                  : shm->job->crowded ? CROWDED_EAGER_LIMIT
+                                                      : shm->wide_size / 2;
 }
 
 static bool stretch_allocate(struct shm *shm, struct stretch *stretch, size_t size)
 {
     if (!stretch->memory && (stretch->memory = heap_allocate_from(shm, 0, size, &stretch->name))) {
         stretch->size = size;
-        if (size == WIDE_LANE)
+        if (size == shm->wide_size)
             madvise(stretch->memory, size, MADV_POPULATE_WRITE); /* or each page would delay a message */
     }
     return stretch->memory;
@@ -66,7 +75,7 @@ static void borrow_wide_lane(struct shm *shm, struct neighbour *to)
     for (int i = 0; i < WIDE_LANES; i++) {
         struct wide_lane wide = shm->wide_lanes[i];
         if ((wide.user && read_so_far(wide.user) != wide.user->lane.written) ||
-            !stretch_allocate(shm, &wide.stretch, WIDE_LANE))
+            !stretch_allocate(shm, &wide.stretch, shm->wide_size))
             continue;
         if (wide.user)
             move_to(shm, wide.user, &wide.user->lane.narrow);
@@ -116,12 +125,12 @@ COLD static void make_block(struct shm *shm)
 {
     shm->blocks_made++;
     shm->blocks[0] = (struct stretch){0};
-    shm->block_count = stretch_allocate(shm, &shm->blocks[0], LINE + LONGEST_PIECE);
+    shm->block_count = stretch_allocate(shm, &shm->blocks[0], shm->block_size);
 }
 
 void lane_keep_block(struct shm *shm, uint64_t name_inside)
 {
-    struct stretch block = {.name = name_inside - INDENT, .size = LINE + LONGEST_PIECE};
+    struct stretch block = {.name = name_inside - INDENT, .size = shm->block_size};
     block.memory = heap_map(&shm->channel, block.name, block.size);
     if (block.memory)
         shm->blocks[shm->block_count++] = block;

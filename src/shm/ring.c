@@ -7,7 +7,7 @@
 
 /* A stamp is | number of the packet | direction | size |. Numbers start at 1, so fresh memory has no packet.
  */
-enum { SIZE_BITS = 16 };
+enum { SIZE_BITS = 20 };
 #define SIZE_MASK ((UINT64_C(1) << SIZE_BITS) - 1)
 #define DIRECTION_BIT (UINT64_C(1) << SIZE_BITS)
 #define NEXT_NUMBER (DIRECTION_BIT << 1)

@@ -116,8 +116,6 @@ static struct channel *shm_channel_open(const struct job *job, struct address *m
     *shm = (struct shm){
         .channel = {&shm_channel, shm->counters, SHM_COUNTERS, .description = "shared memory"},
         .job = job,
-        /* With a copy that slow to start, fewer and longer pieces win. */
-        .piece = copy_skips_ownership ? 32 * KIB : 8 * KIB,
         .file = -1,
         .doorbell = -1,
         .counters = {[SHM_DOORBELLS] = {"doorbells rung", 0},
@@ -140,6 +138,7 @@ static struct channel *shm_channel_open(const struct job *job, struct address *m
     }
     map_file(shm);
     doorbell_open(shm);
+    lane_start(shm);
     shm->channel.waiting = &shm->mailbox->waiting;
     transfer_start(shm);
     return &shm->channel;
@@ -159,7 +158,7 @@ struct neighbour *shm_neighbour(struct shm *shm, int rank)
     if (!heap_reserve(shm, offset, shm->pair_size))
         fatal_errno("reserve shared memory for talking to rank %d", rank);
     neighbour->link = (struct link){
-        .packed_piece = shm->piece / 2,
+        .packed_piece = MIN(shm->piece / 2, 16 * KIB),
         .can_get = true,
         .can_put = true,
         .direct_from = 8 * KIB,

@@ -78,7 +78,9 @@ struct shm {
     unsigned polls_since_sweep;
     struct wide_lane wide_lanes[WIDE_LANES];
     struct stretch *blocks; /* those that we hold, the last one read on top */
-    size_t block_count, blocks_made, piece;
+    size_t block_count, blocks_made;
+    size_t wide_size, block_size; /* the same on all the node's ranks */
+    size_t piece;                 /* of a long message in a wide lane */
     bool wants_room;
 
     int doorbell;
@@ -112,6 +114,7 @@ bool ring_commit(struct channel *channel, int peer, size_t size);
 bool ring_poll(struct channel *channel);
 
 /* lane.c */
+void lane_start(struct shm *shm);
 void lane_connect(const struct shm *shm, struct neighbour *neighbour);
 void lane_keep_block(struct shm *shm, uint64_t name_inside);
 void *lane_reserve(struct shm *shm, struct neighbour *to, size_t size);
