@@ -1,5 +1,7 @@
 """The RDMA channel on real verbs (Soft-RoCE), with all ranks in one guest. All of it shares one boot."""
 
+import re
+
 import lab
 import pytest
 from harness import ROOT, SUITE, assert_ok
@@ -66,6 +68,11 @@ def results(mpi):
             done
             touch continue; wait $!""",
     }
+    scripts["deadlock"] = job("tests/programs/stuck.c", "crossed_sends")
+    # The guest's kernel has Yama, which the host's may lack. Scope 3 cannot be undone, so it comes last.
+    for scope in (1, 3):
+        over_shm = unprivileged(2048, job(SIZES, settings="CHANNELS=shm RENDEZVOUS=get STATS=1"))
+        scripts["yama", scope] = f"echo {scope} > /proc/sys/kernel/yama/ptrace_scope || exit; {over_shm}"
     return lab.run(scripts)
 
 
@@ -153,3 +160,15 @@ def test_named_port_and_gid_are_used(results):
 def test_bad_setting_is_named(results, setting):
     assert results[setting].returncode == 1
     assert BAD_SETTINGS[setting] in results[setting].stderr
+
+
+def test_deadlock_is_reported(results):
+    assert results["deadlock"].returncode == 1
+    assert results["deadlock"].stderr.count("minimpi: deadlock:") == 1
+
+
+@pytest.mark.parametrize(("scope", "denied"), [(1, False), (3, True)])
+def test_shared_memory_under_yama(results, scope, denied):
+    result = results["yama", scope]
+    assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr
+    assert (int(re.search(r"transfer refused +(\d+)", result.stderr)[1]) > 0) == denied
