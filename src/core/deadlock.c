@@ -1,9 +1,9 @@
 /* Proves that ranks are deadlocked, and reports it. A rank that has been stuck for a while asks those that it
  * waits for, then those that they wait for, and so on. Only a stuck rank ever answers.
  *
- *     QUERY (first) ------->   <------- ANSWER   whom it waits for, and its count of events
- *     QUERY (second, set) ->   <------- ANSWER   the same, and its packets sent to the set less those
- * received QUERY (census) ------>   <------- ANSWER   to the whole job, for the report
+ *     QUERY, first ---->   <---- ANSWER   whom it waits for, and its count of events
+ *     QUERY, second --->   <---- ANSWER   the same, and its packets sent to the set less those received
+ *     QUERY, census --->   <---- ANSWER   from the whole job, for the report
  *
  * If everyone reached answers, the set waits only on itself. If no count has changed by the second answers,
  * there was a moment when all were stuck; if the packets also balance, nothing was in flight then. A rank
@@ -262,6 +262,8 @@ void on_answer(struct peer *from, const struct answer_packet *packet, size_t dat
     free(deadlock->statements[from->rank]);
     deadlock->statements[from->rank] = memcpy(allocate(length + 1, 1), packet->data + sizeof awaited, length);
     deadlock->answers_due--;
+    if (deadlock->stage == FIRST || deadlock->stage == SECOND_LOOK)
+        deadlock->deadline = clock_now() + ROUND_EVERY; /* a long chain takes many hops */
     if (deadlock->stage == FIRST) {
         deadlock->unanswered--;
         witness->events = packet->events;

@@ -32,8 +32,7 @@ static void buffer_output_by_line(void)
     }
 }
 
-/* The socket, or on other hosts the pipe, over which our mpiexec asks what this rank is waiting for, or -1.
- */
+/* The socket (on other hosts, a pipe) over which our mpiexec asks what this rank waits for; or -1. */
 static int take_status_fd(void)
 {
     const char *number = getenv("MINIMPI_STATUS_FD");
