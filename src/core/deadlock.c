@@ -33,6 +33,7 @@ struct witness {
     bool member;     /* of the set */
     bool wanted;     /* we have yet to ask it in this stage */
     bool unanswered; /* we never have two queries out to one rank */
+    int joined;      /* as which member */
     uint64_t events;
     /* As it asks us */
     struct spans *question;
@@ -41,7 +42,7 @@ struct witness {
 struct deadlock {
     enum stage stage;
     int64_t deadline; /* for the next round, or the end of the census */
-    int unanswered, questions, answers_due, next_wanted;
+    int unanswered, questions, answers_due, next_wanted, members;
     int64_t balance;
     struct spans set;
     char **statements; /* by rank: its last answer's words */
@@ -198,8 +199,10 @@ static void enlist(struct deadlock *deadlock, const struct spans *spans)
                 deadlock->stage = IDLE;
                 return;
             }
-            if (!deadlock->witnesses[rank].member)
-                want(deadlock, (int)rank);
+            if (deadlock->witnesses[rank].member)
+                continue;
+            want(deadlock, (int)rank);
+            deadlock->witnesses[rank].joined = ++deadlock->members;
             deadlock->witnesses[rank].member = true;
         }
     }
@@ -294,12 +297,15 @@ static void conclude_stage(struct deadlock *deadlock, int64_t now)
     }
 }
 
+/* The ranks reached last are those that the others are waiting for. */
 static _Noreturn void report_proof(const struct deadlock *deadlock)
 {
-    bool *proved = allocate(self->job->size, sizeof *proved);
-    for (int rank = 0; rank < self->job->size; rank++)
-        proved[rank] = deadlock->witnesses[rank].member;
-    deadlock_report(deadlock->statements, proved);
+    bool *foremost = allocate(self->job->size, sizeof *foremost);
+    for (int rank = 0; rank < self->job->size; rank++) {
+        const struct witness *witness = &deadlock->witnesses[rank];
+        foremost[rank] = witness->member && witness->joined > deadlock->members - REPORT_LINES;
+    }
+    deadlock_report(deadlock->statements, foremost);
 }
 
 /* A round that is held up by a rank that we still wait for would only be held up again. */
@@ -335,7 +341,7 @@ int64_t deadlock_look(int64_t now, int64_t stuck_since)
     } else if (now >= deadlock->deadline) {
         deadlock->deadline = now + ROUND_EVERY;
         if (deadlock->stage != OUTDONE && worth_a_new_round(deadlock)) {
-            deadlock->unanswered = 0;
+            deadlock->unanswered = deadlock->members = 0;
             begin_stage(deadlock, FIRST);
         }
     }

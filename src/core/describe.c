@@ -94,10 +94,9 @@ static bool say_the_same(const char *one, const char *other)
 /* Adds a line for each run of ranks that say the same, but of `only` those if given. True if all fitted. */
 static bool add_statements(struct text *text, char *const *statements, const bool *only)
 {
-    enum { MOST_LINES = 20 };
     const struct job *job = self->job;
     int shown = 0;
-    for (int first = 0, last, lines = 0; first < job->size && lines < MOST_LINES; first = last + 1) {
+    for (int first = 0, last, lines = 0; first < job->size && lines < REPORT_LINES; first = last + 1) {
         for (last = first; last + 1 < job->size && say_the_same(statements[first], statements[last + 1]) &&
                            (!only || only[first] == only[last + 1]);)
             last++;
@@ -116,12 +115,12 @@ static bool add_statements(struct text *text, char *const *statements, const boo
     return shown == job->size;
 }
 
-void deadlock_report(char *const *statements, const bool *proved)
+void deadlock_report(char *const *statements, const bool *foremost)
 {
     struct text text = {0};
     if (!add_statements(&text, statements, NULL)) {
         text.length = 0;
-        add_statements(&text, statements, proved);
+        add_statements(&text, statements, foremost);
     }
     report_for_job(
         "deadlock: ranks wait only for each other, with nothing in flight, so the job stops.\n%s"

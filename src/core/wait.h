@@ -20,8 +20,10 @@ struct wait {
 /* describe.c: what the wait is for, and the unexpected messages that nearly match, on one line. */
 void wait_describe(const struct wait *wait, struct text *text);
 
-/* Ends the job. `statements` has each rank's description, or NULL if it is not stuck. If there is no
- * room for all, the report has only the ranks of which it is `proved`. */
-_Noreturn void deadlock_report(char *const *statements, const bool *proved);
+enum { REPORT_LINES = 20 };
+
+/* Ends the job. `statements` has each rank's description, or NULL if it is not stuck. If there is no room for
+ * all, the report has only the `foremost` ranks. */
+_Noreturn void deadlock_report(char *const *statements, const bool *foremost);
 
 #endif
