@@ -90,6 +90,12 @@ struct words program_environment(const struct job *job, const struct program *pr
     return result;
 }
 
+/* Unlike access(), this counts our capabilities, as exec will. */
+static bool may(int mode, const char *path)
+{
+    return faccessat(AT_FDCWD, path, mode, AT_EACCESS) == 0;
+}
+
 static const char *real_path(const char *path)
 {
     return realpath(path, pool_allocate(PATH_MAX, 1));
@@ -101,7 +107,7 @@ const char *search_path(const char *name, const char *path, const char *folder)
     for (size_t i = 0; i < folders.count; i++) {
         const char *file = within(folder, within(folders.at[i], name));
         struct stat status;
-        if (stat(file, &status) == 0 && S_ISREG(status.st_mode) && access(file, X_OK) == 0)
+        if (stat(file, &status) == 0 && S_ISREG(status.st_mode) && may(X_OK, file))
             return file;
     }
     return NULL;
@@ -129,8 +135,7 @@ static const char *find_program(const struct recipe *recipe, int rank)
     const char *file = search_path(name, path, folder);
     if (file || (file = search_path(name, ".", folder)) || (here && (file = search_path(name, ".", here))))
         return file;
-    struct verdict verdict =
-        cannot_run(rank, name, access(within(folder, name), F_OK) ? errno : EACCES, false);
+    struct verdict verdict = cannot_run(rank, name, may(F_OK, within(folder, name)) ? EACCES : errno, false);
     quit(verdict.status, "%s", verdict.message);
 }
 
@@ -140,7 +145,7 @@ static struct recipe make_recipe(const struct job *job, int rank, const int numb
     struct recipe recipe = {.arguments = program.arguments.at};
     const char *folder = program.directory ? program.directory : job->directory;
     if (folder) {
-        if (!(recipe.folder = real_path(folder)) || access(within(folder, "."), X_OK) != 0)
+        if (!(recipe.folder = real_path(folder)) || !may(X_OK, within(folder, ".")))
             quit(STATUS_USAGE, "rank %d on %s cannot work in %s: %s", rank, this_host(), folder,
                  strerror(errno));
         words_add(&program.environment.set, format("PWD=%s", recipe.folder));
