@@ -67,10 +67,10 @@ void lock_pause(enum block how)
 {
     struct lock *lock = &self->lock;
     const char *call = self->call;
-    /* Threads of one rank often share a CPU, and one poller is enough. */
-    bool company = lock->resting++ > 0 || contended(lock);
+    bool wanted = contended(lock);
+    lock->resting++;
     release(lock);
-    block(company ? BLOCK_YIELD : how, NULL, 0, 0);
+    block(wanted ? BLOCK_YIELD : how, NULL, 0, 0);
     acquire(lock);
     lock->resting--;
     self->call = call;

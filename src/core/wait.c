@@ -21,9 +21,17 @@
 
 enum { SPINS_PER_LOOK_AT_CLOCK = 64 };
 
+/* Threads of one rank often share a CPU, and one poller is enough. */
 static bool spinning_is_futile(void)
 {
-    return self->job->crowded || self->cpu_shared;
+    return self->job->crowded || self->cpu_shared || self->lock.resting;
+}
+
+/* The process that shares a threaded rank's CPU is likely the rank itself, so a few spins may still pay. */
+static enum block first_resort(void)
+{
+    bool spins = self->lock.in_use ? !self->job->crowded : !spinning_is_futile();
+    return spins && settings.wait != WAITING_SLEEP ? BLOCK_SPIN : BLOCK_YIELD;
 }
 
 static void learn_from_yield(int64_t began, int64_t ended)
@@ -129,7 +137,7 @@ static ALWAYS_INLINE size_t wait_for_one_of(struct request *const *requests, siz
         }
         wait.quiet_since = 0;
         wait.quiet_rounds = 0;
-        wait.how = spinning_is_futile() || settings.wait == WAITING_SLEEP ? BLOCK_YIELD : BLOCK_SPIN;
+        wait.how = first_resort();
         do {
             rest(&wait);
             if (self->activity == activity)
@@ -165,7 +173,7 @@ void progress_politely(void)
     if (self->activity != activity)
         return;
     if (self->lock.in_use)
-        lock_pause(self->job->crowded || self->lock.sleeper ? BLOCK_YIELD : BLOCK_SPIN);
+        lock_pause(self->job->crowded || self->lock.sleeper || self->lock.resting ? BLOCK_YIELD : BLOCK_SPIN);
     else if (self->job->crowded)
         block(BLOCK_YIELD, NULL, 0, 0);
 }
