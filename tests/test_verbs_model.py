@@ -1,4 +1,4 @@
-"""The verbs model refuses what it claims to. The programs link the real libraries, which checks its symbols too."""
+"""The verbs model refuses what it claims to. The programs link the real libraries, to check its symbols."""
 
 import signal
 
