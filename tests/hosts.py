@@ -36,9 +36,10 @@ class Cluster(contextlib.ExitStack):
         harness.require(holder.stdout.readline(), "network namespaces")
         self.pids[name] = holder.pid
 
-    def on(self, host):
-        """Words to put before a command, so that it runs on `host`, or among the switches for None."""
-        user = [] if AS_ROOT else ["--user", "--preserve-credentials"]
+    def on(self, host, nested=False):
+        """Words to put before a command, so that it runs on `host`, or among the switches for None.
+        A `nested` command is in the cluster's user namespace already, and cannot enter it again."""
+        user = [] if AS_ROOT or nested else ["--user", "--preserve-credentials"]
         return ["nsenter", f"--target={self.pids[host]}", *user, "--net", "--uts"]
 
     def shell(self, host, script):
@@ -62,7 +63,7 @@ class Cluster(contextlib.ExitStack):
         """The words that start `ranks[host]` ranks on each host, in the order given."""
         words = [*self.on(None), mpi.mpiexec]
         for host, count in ranks.items():
-            words += ["-n", count, *self.on(host), program, *arguments, ":"]
+            words += ["-n", count, *self.on(host, nested=True), program, *arguments, ":"]
         return [str(word) for word in words[:-1]]
 
     def run(self, mpi, program, *arguments, env=None, timeout=120, **ranks):
