@@ -81,5 +81,7 @@ def test_the_tutorials_protocol_on_real_channels(with_ready, tmp_path):
         for program in SUITE:
             assert_ok(with_ready.run(2, program, env={"MINIMPI_CHANNELS": channel}))
     env = {"MINIMPI_STATS": 1, "MINIMPI_TRACE": tmp_path / "run.json"}
-    assert re.search(r"shm +ready messages +[1-9]", with_ready.run(2, "tests/suite/sizes.c", env=env).stderr)
+    result = with_ready.run(2, "tests/programs/early_receive.c", env=env)
+    assert result.stdout == "ok\n"
+    assert re.search(r"shm +ready messages +1 +1048576\n", result.stderr)
     assert "ready: fill (shm)" in (tmp_path / "run.json").read_text()
