@@ -20,7 +20,7 @@ static bool has_room(const struct board *board, uint64_t finished, uint64_t end)
            (board->round - finished < NOTICES && end - board->starts[finished % NOTICES] <= RING_SIZE);
 }
 
-__attribute__((noinline)) static bool look_for_room(struct board *board, uint64_t end)
+NOINLINE static bool look_for_room(struct board *board, uint64_t end)
 {
     uint64_t least = board->round;
     for (int i = 0; i < board->size; i++) {

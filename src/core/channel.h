@@ -25,6 +25,13 @@
 
 /* What is possible, and what is best, towards one peer. The channel owns it and may change it at any time. */
 struct link {
+    /* Optional: a short cut past reserve and commit. The core may write one packet of up to room_size bytes
+     * at `room`, which is aligned to 8. It then calls send_room, which sends it at once. So no room may be
+     * offered while a packet is held, or before channel_flushed() has said that none is. */
+    size_t room_size; /* 0 for "not now"; at most 8 KiB */
+    void *room;
+    void (*send_room)(const struct link *, size_t size);
+
     size_t max_packet;     /* larger messages are cut into packets of this size */
     size_t packed_piece;   /* unless 0, strided data is cut this fine, so that both ends work at once */
     size_t eager_limit;    /* at least 8 KiB; may exceed max_packet */

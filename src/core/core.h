@@ -18,6 +18,9 @@ struct endpoint {
 struct request *send_begin(const struct endpoint *to, const struct buffer *data, bool synchronous);
 struct request *receive_begin(const struct endpoint *from, const struct buffer *data);
 
+/* The first thing that send_begin() tries, for callers in a hurry. True if the message has left. */
+bool send_short(const struct endpoint *to, const struct buffer *data);
+
 /* Completes when a message could be received. With `claim`, only receive_claimed() then can, and that frees
  * the probe. */
 struct request *probe_begin(const struct endpoint *from, bool claim);

@@ -40,6 +40,31 @@ static ALWAYS_INLINE void charge(struct peer *to, size_t size)
     peer_count(to, PROTOCOL_EAGER, size);
 }
 
+static ALWAYS_INLINE void write_whole(struct eager_packet *packet, const struct envelope *envelope,
+                                      uint32_t label, const struct buffer *data)
+{
+    packet->kind = PACKET_EAGER;
+    packet->label = label;
+    packet->envelope = *envelope;
+    payload_write(packet->data, data, 0, data->size);
+}
+
+ALWAYS_INLINE bool eager_send_in_room(struct peer *to, const struct envelope *envelope, uint32_t label,
+                                      const struct buffer *data)
+{
+    const struct link *link = to->link;
+    size_t size = sizeof(struct eager_packet) + data->size;
+    if (unlikely(size > link->room_size || size > self->short_cut_limit ||
+                 eager_cost(data->size) > to->credit))
+        return false;
+    charge(to, data->size);
+    packet_count_sent(to);
+    to->last_message = to->packets_sent;
+    write_whole(link->room, envelope, label, data);
+    link->send_room(link, size);
+    return true;
+}
+
 static ALWAYS_INLINE bool send_whole(struct peer *to, const struct envelope *envelope, uint32_t label,
                                      const struct buffer *data)
 {
@@ -47,10 +72,7 @@ static ALWAYS_INLINE bool send_whole(struct peer *to, const struct envelope *env
     struct eager_packet *packet = data->size <= peer_piece(to, data) ? packet_reserve(to, size) : NULL;
     if (unlikely(!packet))
         return false;
-    packet->kind = PACKET_EAGER;
-    packet->label = label;
-    packet->envelope = *envelope;
-    payload_write(packet->data, data, 0, data->size);
+    write_whole(packet, envelope, label, data);
     packet_commit(to, packet, size);
     charge(to, data->size);
     return true;
@@ -158,8 +180,8 @@ void eager_forget(struct message *message)
         refund(message->peer, message->size);
 }
 
-static struct message *keep(struct peer *from, const struct envelope *envelope, uint32_t label, size_t size,
-                            const void *data, size_t arrived)
+static ALWAYS_INLINE struct message *keep(struct peer *from, const struct envelope *envelope, uint32_t label,
+                                          size_t size, const void *data, size_t arrived)
 {
     struct message *message = match_add_message(from, envelope, label, size, size);
     message->accept = accept_eager;

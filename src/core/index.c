@@ -2,98 +2,92 @@
 
 #include "util/memory.h"
 
-/* In the table only while it has nodes. */
-struct bin {
-    struct list nodes;
-    struct envelope key;
-    struct bin *next;
-};
+enum { FIRST_BITS = 7, BUCKETS_PER_KEY = 2 };
 
-static struct bin **bucket_of(const struct index *index, const struct envelope *key)
+/* Multiplying by the golden ratio spreads a run of tags or sources so evenly that they seldom share a bucket.
+ */
+static ALWAYS_INLINE struct index_entry **bucket_of(const struct index *index, const struct envelope *key)
 {
-    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
-    uint64_t hash = (key->context * odd + (uint32_t)key->source) * odd + (uint32_t)key->tag;
-    hash = (hash ^ hash >> 32) * odd;
-    return &index->buckets[(hash >> 32) & (index->bucket_count - 1)];
+    const uint64_t golden = UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t sum = key->context * golden + ((uint64_t)(uint32_t)key->source << 24) + (uint32_t)key->tag;
+    return &index->buckets[sum * golden >> index->shift];
 }
 
-/* The pointer to the key's bin, or to the NULL at the end of its chain. */
-static struct bin **place_of(const struct index *index, const struct envelope *key)
+/* The pointer to the key's oldest entry, or to the NULL at the end of its chain. */
+static ALWAYS_INLINE struct index_entry **place_of(const struct index *index, const struct envelope *key)
 {
-    struct bin **place = bucket_of(index, key);
-    while (*place && ((*place)->key.tag != key->tag || (*place)->key.source != key->source ||
-                      (*place)->key.context != key->context))
+    struct index_entry **place = bucket_of(index, key);
+    while (*place && unlikely((*place)->key.tag != key->tag || (*place)->key.source != key->source ||
+                              (*place)->key.context != key->context))
         place = &(*place)->next;
     return place;
+}
+
+static void make_buckets(struct index *index, unsigned bits)
+{
+    index->shift = 64 - bits;
+    index->key_limit = ((size_t)1 << bits) / BUCKETS_PER_KEY;
+    index->buckets = allocate((size_t)1 << bits, sizeof *index->buckets);
+}
+
+void index_start(struct index *index)
+{
+    make_buckets(index, FIRST_BITS);
 }
 
 COLD static void grow(struct index *index)
 {
     struct index old = *index;
-    index->bucket_count = MAX(2 * old.bucket_count, 64);
-    index->buckets = allocate(index->bucket_count, sizeof *index->buckets);
-    for (size_t i = 0; i < old.bucket_count; i++) {
-        for (struct bin *bin = old.buckets[i], *next; bin; bin = next) {
-            struct bin **bucket = bucket_of(index, &bin->key);
-            next = bin->next;
-            bin->next = *bucket;
-            *bucket = bin;
+    make_buckets(index, 64 - old.shift + 1);
+    for (size_t i = 0; i < old.key_limit * BUCKETS_PER_KEY; i++) {
+        for (struct index_entry *entry = old.buckets[i], *next; entry; entry = next) {
+            struct index_entry **bucket = bucket_of(index, &entry->key);
+            next = entry->next;
+            entry->next = *bucket;
+            *bucket = entry;
         }
     }
     free(old.buckets);
 }
 
-void index_add(struct index *index, const struct envelope *key, struct list *node)
+ALWAYS_INLINE void index_add(struct index *index, const struct envelope *key, struct index_entry *entry)
 {
-    if (2 * index->bin_count >= index->bucket_count)
+    struct index_entry **place = place_of(index, key);
+    entry->key = *key;
+    if (*place) {
+        list_append(&(*place)->same, &entry->same);
+        return;
+    }
+    list_init(&entry->same);
+    entry->next = NULL;
+    *place = entry;
+    if (unlikely(++index->key_count > index->key_limit))
         grow(index);
-    struct bin **place = place_of(index, key);
-    if (!*place) {
-        struct bin *bin = index->unused;
-        if (bin)
-            index->unused = bin->next;
-        else
-            bin = allocate_raw(sizeof *bin);
-        list_init(&bin->nodes);
-        bin->key = *key;
-        bin->next = NULL;
-        *place = bin;
-        index->bin_count++;
+}
+
+ALWAYS_INLINE void index_remove(struct index *index, struct index_entry *entry)
+{
+    struct index_entry **place = bucket_of(index, &entry->key);
+    while (*place && *place != entry)
+        place = &(*place)->next;
+    if (list_empty(&entry->same)) {
+        *place = entry->next;
+        index->key_count--;
+        return;
     }
-    list_append(&(*place)->nodes, node);
-}
-
-void index_remove(struct index *index, struct list *node)
-{
-    /* A node with the same neighbour on both sides is the last, and that neighbour is the bin. */
-    struct bin *emptied = node->next == node->previous ? container_of(node->next, struct bin, nodes) : NULL;
-    list_remove(node);
-    if (emptied) {
-        *place_of(index, &emptied->key) = emptied->next;
-        emptied->next = index->unused;
-        index->unused = emptied;
-        index->bin_count--;
+    if (*place) {
+        *place = container_of(entry->same.next, struct index_entry, same);
+        (*place)->next = entry->next;
     }
+    list_remove(&entry->same);
 }
 
-struct list *index_first(const struct index *index, const struct envelope *key)
+ALWAYS_INLINE struct index_entry *index_first(const struct index *index, const struct envelope *key)
 {
-    struct bin *bin = index->bin_count ? *place_of(index, key) : NULL;
-    return bin ? bin->nodes.next : NULL;
+    return *place_of(index, key);
 }
 
-static void free_chain(struct bin *bin)
+void index_stop(struct index *index)
 {
-    for (struct bin *next; bin; bin = next) {
-        next = bin->next;
-        free(bin);
-    }
-}
-
-void index_free(struct index *index)
-{
-    for (size_t i = 0; i < index->bucket_count; i++)
-        free_chain(index->buckets[i]);
-    free_chain(index->unused);
     free(index->buckets);
 }

@@ -38,9 +38,9 @@ ALWAYS_INLINE void match_post(struct request *receive)
     list_append(&self->matching.posted, &receive->link);
 }
 
-static void unindex_receive(struct request *receive)
+static ALWAYS_INLINE void unindex_receive(struct request *receive)
 {
-    index_remove(&self->matching.posted_index, &receive->bin);
+    index_remove(&self->matching.posted_index, &receive->entry);
     self->matching.posted_by_pattern[wildcards_in(&receive->envelope)]--;
     receive->indexed = false;
 }
@@ -52,7 +52,7 @@ ALWAYS_INLINE void match_withdraw(struct request *receive)
         unindex_receive(receive);
 }
 
-static void index_new_receives(struct matching *matching)
+NOINLINE static void index_new_receives(struct matching *matching)
 {
     struct list *node = matching->posted.previous;
     while (node != &matching->posted && !receive_at(node)->indexed)
@@ -62,21 +62,23 @@ static void index_new_receives(struct matching *matching)
         receive->indexed = true;
         receive->position = matching->receives_indexed++;
         matching->posted_by_pattern[wildcards_in(&receive->envelope)]++;
-        index_add(&matching->posted_index, &receive->envelope, &receive->bin);
+        index_add(&matching->posted_index, &receive->envelope, &receive->entry);
     }
 }
 
-__attribute__((noinline)) static struct request *look_up_receive(const struct envelope *envelope)
+static ALWAYS_INLINE struct request *look_up_receive(struct matching *matching,
+                                                     const struct envelope *envelope)
 {
-    struct matching *matching = &self->matching;
-    index_new_receives(matching);
+    if (unlikely(!receive_at(matching->posted.previous)->indexed))
+        index_new_receives(matching);
     struct request *oldest = NULL;
+#pragma GCC unroll 4
     for (unsigned wildcards = 0; wildcards < PATTERN_COUNT; wildcards++) {
         if (!matching->posted_by_pattern[wildcards])
             continue;
         struct envelope key = with_wildcards(envelope, wildcards);
-        struct list *node = index_first(&matching->posted_index, &key);
-        struct request *receive = node ? container_of(node, struct request, bin) : NULL;
+        struct index_entry *entry = index_first(&matching->posted_index, &key);
+        struct request *receive = entry ? container_of(entry, struct request, entry) : NULL;
         if (receive && (!oldest || receive->position < oldest->position))
             oldest = receive;
     }
@@ -90,8 +92,8 @@ ALWAYS_INLINE struct request *match_find_receive(const struct envelope *envelope
     for (struct list *node = queue->next; node != queue; node = node->next) {
         if (likely(fits(&receive_at(node)->envelope, envelope)))
             return receive_at(node);
-        if (++depth == SHALLOW)
-            return look_up_receive(envelope);
+        if (receive_at(node)->indexed || ++depth == SHALLOW)
+            return look_up_receive(&self->matching, envelope);
     }
     return NULL;
 }
@@ -122,20 +124,23 @@ static size_t size_in_class(unsigned size_class)
 }
 
 /* Fresh memory from malloc costs a page fault for every page, which is far more than the copy. */
-static struct message *message_new(struct matching *matching, size_t data_size)
+static ALWAYS_INLINE struct message *message_new(struct matching *matching, size_t data_size)
 {
     unsigned size_class = class_of(data_size);
-    if (size_class >= SIZE_CLASSES)
-        return allocate_raw(sizeof(struct message) + data_size);
-    struct list *node = list_pop(&matching->spare_messages[size_class]);
-    if (!node)
-        return allocate_raw(size_in_class(size_class));
-    matching->spare_size -= size_in_class(size_class);
-    return message_at(node);
+    struct message *message = likely(size_class < SIZE_CLASSES) ? matching->spare_messages[size_class] : NULL;
+    if (likely(message)) {
+        matching->spare_messages[size_class] = message->next_spare;
+        matching->spare_size -= size_in_class(size_class);
+        return message;
+    }
+    message =
+        allocate_raw(size_class < SIZE_CLASSES ? size_in_class(size_class) : sizeof *message + data_size);
+    message->size_class = size_class;
+    return message;
 }
 
-struct message *match_add_message(struct peer *from, const struct envelope *envelope, uint32_t label,
-                                  uint64_t size, size_t data_size)
+ALWAYS_INLINE struct message *match_add_message(struct peer *from, const struct envelope *envelope,
+                                                uint32_t label, uint64_t size, size_t data_size)
 {
     struct matching *matching = &self->matching;
     struct message *message = message_new(matching, data_size);
@@ -151,34 +156,46 @@ struct message *match_add_message(struct peer *from, const struct envelope *enve
     return message;
 }
 
-void message_free(struct message *message)
+ALWAYS_INLINE void message_free(struct message *message)
 {
     struct matching *matching = &self->matching;
-    unsigned size_class = class_of(message->data_size);
+    unsigned size_class = message->size_class;
     /* The more ranks, the less each can afford to keep. */
-    if (size_class >= SIZE_CLASSES || matching->spare_size >= (size_t)self->share / 8) {
+    if (unlikely(size_class >= SIZE_CLASSES || matching->spare_size >= (size_t)self->share / 8)) {
         free(message);
         return;
     }
-    list_append(matching->spare_messages[size_class].next, &message->link); /* to the front */
+    message->next_spare = matching->spare_messages[size_class];
+    matching->spare_messages[size_class] = message;
     matching->spare_size += size_in_class(size_class);
 }
 
-__attribute__((noinline)) static struct message *look_up_message(const struct envelope *pattern)
+static ALWAYS_INLINE bool is_indexed(struct list *link, unsigned wildcards)
 {
-    struct matching *matching = &self->matching;
-    unsigned wildcards = wildcards_in(pattern), bit = 1U << wildcards;
+    return message_at(link)->indexed >> wildcards & 1;
+}
+
+NOINLINE static void index_new_messages(struct matching *matching, unsigned wildcards)
+{
     struct list *node = matching->unexpected.previous;
-    while (node != &matching->unexpected && !(message_at(node)->indexed & bit))
+    while (node != &matching->unexpected && !is_indexed(node, wildcards))
         node = node->previous;
     while ((node = node->next) != &matching->unexpected) {
         struct message *message = message_at(node);
         struct envelope key = with_wildcards(&message->envelope, wildcards);
-        message->indexed |= bit;
-        index_add(&matching->unexpected_index, &key, &message->bins[wildcards]);
+        message->indexed |= 1U << wildcards;
+        index_add(&matching->unexpected_index, &key, &message->entries[wildcards]);
     }
-    node = index_first(&matching->unexpected_index, pattern);
-    return node ? container_of(node - wildcards, struct message, bins) : NULL;
+}
+
+static ALWAYS_INLINE struct message *look_up_message(struct matching *matching,
+                                                     const struct envelope *pattern)
+{
+    unsigned wildcards = wildcards_in(pattern);
+    if (unlikely(!is_indexed(matching->unexpected.previous, wildcards)))
+        index_new_messages(matching, wildcards);
+    struct index_entry *entry = index_first(&matching->unexpected_index, pattern);
+    return entry ? container_of(entry - wildcards, struct message, entries) : NULL;
 }
 
 ALWAYS_INLINE struct message *match_find_message(const struct envelope *pattern)
@@ -188,25 +205,25 @@ ALWAYS_INLINE struct message *match_find_message(const struct envelope *pattern)
     for (struct list *node = queue->next; node != queue; node = node->next) {
         if (fits(pattern, &message_at(node)->envelope))
             return message_at(node);
-        if (++depth == SHALLOW)
-            return look_up_message(pattern);
+        if (message_at(node)->indexed || ++depth == SHALLOW)
+            return look_up_message(&self->matching, pattern);
     }
     return NULL;
 }
 
-void match_take_message(struct message *message)
+ALWAYS_INLINE void match_take_message(struct message *message)
 {
     list_remove(&message->link);
     for (unsigned bits = message->indexed; bits; bits &= bits - 1)
-        index_remove(&self->matching.unexpected_index, &message->bins[__builtin_ctz(bits)]);
+        index_remove(&self->matching.unexpected_index, &message->entries[__builtin_ctz(bits)]);
 }
 
 void matching_start(void)
 {
     list_init(&self->matching.posted);
     list_init(&self->matching.unexpected);
-    for (int i = 0; i < SIZE_CLASSES; i++)
-        list_init(&self->matching.spare_messages[i]);
+    index_start(&self->matching.posted_index);
+    index_start(&self->matching.unexpected_index);
 }
 
 void matching_stop(void)
@@ -214,9 +231,12 @@ void matching_stop(void)
     struct matching *matching = &self->matching;
     list_each (node, &matching->unexpected)
         free(message_at(node));
-    for (int i = 0; i < SIZE_CLASSES; i++)
-        list_each (node, &matching->spare_messages[i])
-            free(message_at(node));
-    index_free(&matching->posted_index);
-    index_free(&matching->unexpected_index);
+    for (int i = 0; i < SIZE_CLASSES; i++) {
+        for (struct message *message = matching->spare_messages[i], *next; message; message = next) {
+            next = message->next_spare;
+            free(message);
+        }
+    }
+    index_stop(&matching->posted_index);
+    index_stop(&matching->unexpected_index);
 }

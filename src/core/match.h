@@ -14,7 +14,10 @@ enum { LEAST_CLASS_BITS = 6, SIZE_CLASSES = 13 };
 
 /* A message that came before its receive. */
 struct message {
-    struct list link;
+    union {
+        struct list link;
+        struct message *next_spare;
+    };
     struct envelope envelope;
     uint64_t size;
     struct peer *peer;
@@ -22,9 +25,10 @@ struct message {
     uint32_t send_id; /* of a send that waits for the match, or else REQUEST_SENT */
     /* Its protocol's way to go on once a receive has matched; the caller then frees the message. */
     void (*accept)(struct message *, struct request *receive);
-    unsigned indexed; /* a bit for each pattern under which it is in the index */
-    struct list bins[PATTERN_COUNT];
     size_t data_size;
+    unsigned size_class;
+    unsigned indexed; /* a bit for each pattern under which it is in the index */
+    struct index_entry entries[PATTERN_COUNT];
     _Alignas(8) unsigned char data[]; /* what the protocol kept */
 };
 
@@ -33,7 +37,7 @@ struct matching {
     struct index posted_index, unexpected_index;
     size_t posted_by_pattern[PATTERN_COUNT]; /* in the index */
     uint64_t receives_indexed;
-    struct list spare_messages[SIZE_CLASSES];
+    struct message *spare_messages[SIZE_CLASSES];
     size_t spare_size;
 };
 

@@ -34,18 +34,30 @@ struct request *packet_request(const struct peer *from, uint32_t id)
         on_##name(from, packet, size - sizeof(struct name##_packet));                                        \
         break;
 
-bool channel_deliver(int rank, const void *packet, size_t size)
+NOINLINE static void deliver_any(struct peer *from, const void *packet, size_t size)
 {
-    struct peer *from = peer_at(rank);
     if (unlikely(self->trace) && size >= sizeof(uint32_t))
         trace_packet(TRACE_RECEIVED, from, packet, size);
     from->packets_received++;
-    bool receives_waited = !list_empty(&self->matching.posted);
     switch (size < sizeof(uint32_t) ? PACKET_KIND_COUNT : *(const uint32_t *)packet) {
         PACKET_TABLE(PACKET_CASE)
     default:
         bad_packet(from, "its kind is unknown");
     }
+}
+
+ALWAYS_INLINE bool channel_deliver(int rank, const void *packet, size_t size)
+{
+    struct peer *from = peer_at(rank);
+    bool receives_waited = !list_empty(&self->matching.posted);
+    /* The commonest kind is handled within the channel's own loop. */
+    if (likely(size >= sizeof(struct eager_packet) && *(const uint32_t *)packet == PACKET_EAGER &&
+               !self->trace)) {
+        from->packets_received++;
+        on_eager(from, packet, size - sizeof(struct eager_packet));
+    } else {
+        deliver_any(from, packet, size);
+    }
     /* If that was the last receive, the next message may as well wait in the channel for its own. */
-    return !receives_waited || !list_empty(&self->matching.posted) || from->arriving.receive;
+    return !list_empty(&self->matching.posted) || !receives_waited || from->arriving.receive;
 }

@@ -76,6 +76,12 @@ static inline void *packet_reserve(struct peer *peer, size_t size)
     return peer->channel->ops->reserve(peer->channel, peer->rank, size);
 }
 
+static inline void packet_count_sent(struct peer *peer)
+{
+    peer->packets_sent++;
+    self->activity++;
+}
+
 static inline void packet_commit(struct peer *peer, const void *packet, size_t size)
 {
     if (unlikely(self->trace))
@@ -84,8 +90,7 @@ static inline void packet_commit(struct peer *peer, const void *packet, size_t s
         peer->holding = true;
     else if (unlikely(peer->holding))
         channel_flushed(peer->rank);
-    peer->packets_sent++;
-    self->activity++;
+    packet_count_sent(peer);
 }
 
 /* Sends now if it can, and otherwise as room appears. */

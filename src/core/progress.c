@@ -10,7 +10,7 @@ static void step_task(struct request *task)
     }
 }
 
-__attribute__((noinline)) static void retry_and_step(void)
+NOINLINE static void retry_and_step(void)
 {
     if (self->lock.sleeper)
         return;

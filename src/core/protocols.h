@@ -35,7 +35,10 @@ static inline int64_t eager_cost(uint64_t size)
     return (int64_t)size + 256;
 }
 
-/* Sends the whole message as one packet, if it is small enough and the channel has room for it now. */
+/* These send the whole message as one packet, if it is small enough and there is room for it now: in the
+ * link's own room, or wherever the channel can reserve some. */
+bool eager_send_in_room(struct peer *to, const struct envelope *envelope, uint32_t label,
+                        const struct buffer *data);
 bool eager_send_at_once(struct peer *to, const struct envelope *envelope, uint32_t label,
                         const struct buffer *data);
 

@@ -1,6 +1,7 @@
 #include "core/loopback.h"
 #include "core/peer.h"
 #include "util/memory.h"
+#include "util/settings.h"
 
 /* What a rank will hold of unexpected messages, split evenly among the senders. */
 #define ALLOWANCE (32 * MIB)
@@ -17,6 +18,8 @@ void core_start(const struct job *job, bool threaded)
     self->loopback = loopback_open(job->rank);
     self->share = MAX(ALLOWANCE / job->size, LEAST_SHARE);
     self->waiting = &seen_by_nobody;
+    self->short_cut_limit =
+        settings.eager_limit == SETTING_AUTO ? SIZE_MAX : sizeof(struct eager_packet) + settings.eager_limit;
     for (int i = 0; i < job->channel_count; i++) {
         if (job->channels[i]->ops->sharing)
             self->sharing = job->channels[i];

@@ -22,13 +22,14 @@ struct rank {
     struct channel *sharing; /* the channel that offers shared memory, if any */
     atomic_bool *waiting;    /* see struct channel */
     int64_t share;           /* of the allowance for unexpected messages, for each sender */
+    size_t short_cut_limit;  /* the largest packet that may go by a link's room */
     uint64_t contexts_made;
     struct coll_pool *coll_pool;
 
-    struct request **request_slabs;
+    struct request **requests; /* by id */
     uint32_t request_count, requests_in_use;
-    struct request *sent; /* see REQUEST_SENT */
-    struct list unused_requests;
+    struct request *sent;            /* see REQUEST_SENT */
+    struct request *unused_requests; /* a stack, never empty */
 
     struct matching matching;
 

@@ -6,29 +6,38 @@ static ALWAYS_INLINE struct envelope pattern_of(const struct endpoint *from)
     return (struct envelope){from->comm->context + from->lane, from->rank, from->tag};
 }
 
-static void accept_message(struct request *receive, struct message *message)
+static ALWAYS_INLINE void accept_message(struct request *receive, struct message *message)
 {
     match_record(receive, message->peer, &message->envelope, message->label, message->size);
     message->accept(message, receive);
     message_free(message);
 }
 
+static ALWAYS_INLINE struct request *post(struct request *receive)
+{
+    match_post(receive);
+#pragma GCC unroll 16 /* so that the loop vanishes when no protocol asks */
+    for (int i = 0; i < PROTOCOL_COUNT; i++)
+        if (protocols[i]->receive_posted)
+            protocols[i]->receive_posted(receive);
+    return receive;
+}
+
+NOINLINE static struct request *match_or_post(struct request *receive)
+{
+    struct message *message = match_find_message(&receive->envelope);
+    if (!message)
+        return post(receive);
+    match_take_message(message);
+    accept_message(receive, message);
+    return receive;
+}
+
 ALWAYS_INLINE struct request *receive_begin(const struct endpoint *from, const struct buffer *data)
 {
     struct request *receive = request_new(REQUEST_RECEIVE, from->comm, data);
     receive->envelope = pattern_of(from);
-    struct message *message = match_find_message(&receive->envelope);
-    if (message) {
-        match_take_message(message);
-        accept_message(receive, message);
-    } else {
-        match_post(receive);
-#pragma GCC unroll 16 /* so that the loop vanishes when no protocol asks */
-        for (int i = 0; i < PROTOCOL_COUNT; i++)
-            if (protocols[i]->receive_posted)
-                protocols[i]->receive_posted(receive);
-    }
-    return receive;
+    return likely(list_empty(&self->matching.unexpected)) ? post(receive) : match_or_post(receive);
 }
 
 struct request *receive_claimed(struct request *probe, const struct buffer *data)

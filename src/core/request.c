@@ -2,75 +2,89 @@
 #include "core/peer.h"
 #include "util/memory.h"
 
-enum { SLAB_REQUESTS = 64, MAX_REQUESTS = 1 << 22 };
+enum { SLAB_REQUESTS = 64, MAX_REQUESTS = 1 << 22, GENERATIONS = 16 };
 
-COLD static void add_slab(void)
+static ALWAYS_INLINE void push_unused(struct request *request)
 {
-    uint32_t slabs = self->request_count / SLAB_REQUESTS;
-    if (self->request_count >= MAX_REQUESTS)
+    request->next_unused = self->unused_requests;
+    self->unused_requests = request;
+}
+
+/* Returns `taken`, so that the caller has nothing to save around this rare call. */
+COLD static struct request *add_slab(struct request *taken)
+{
+    uint32_t first = self->request_count;
+    if (first >= MAX_REQUESTS)
         fatal("%s: %d requests are in use, which is the limit.\n"
               "Complete or free requests before starting more.",
               self->call, MAX_REQUESTS);
-    if ((slabs & (slabs - 1)) == 0)
-        self->request_slabs = reallocate(self->request_slabs, MAX(2 * slabs, 1), sizeof(struct request *));
-    struct request *slab = self->request_slabs[slabs] = allocate(SLAB_REQUESTS, sizeof *slab);
-    for (struct request *request = slab; request < slab + SLAB_REQUESTS; request++) {
-        request->id = self->request_count++;
+    if ((first & (first - 1)) == 0)
+        self->requests = reallocate(self->requests, MAX(2 * first, SLAB_REQUESTS), sizeof *self->requests);
+    struct request *slab = allocate_aligned(SLAB_REQUESTS * sizeof *slab, _Alignof(struct request));
+    self->request_count += SLAB_REQUESTS;
+    for (int i = SLAB_REQUESTS - 1; i >= 0; i--) {
+        struct request *request = self->requests[first + i] = &slab[i];
+        request->id = first + i;
         list_init(&request->unflushed);
         if (request->id != REQUEST_SENT)
-            list_append(&self->unused_requests, &request->link);
+            push_unused(request);
     }
-}
-
-static struct request *request_at(uintptr_t id)
-{
-    return &self->request_slabs[id / SLAB_REQUESTS][id % SLAB_REQUESTS];
+    return taken;
 }
 
 struct request *request_find(uintptr_t id)
 {
-    return id < self->request_count && request_at(id)->kind != REQUEST_UNUSED ? request_at(id) : NULL;
+    return id < self->request_count && self->requests[id]->kind != REQUEST_UNUSED ? self->requests[id] : NULL;
+}
+
+ALWAYS_INLINE struct request *request_of_ticket(uintptr_t ticket)
+{
+    uintptr_t id = ticket / GENERATIONS;
+    return likely(id < self->request_count && self->requests[id]->ticket == ticket) ? self->requests[id]
+                                                                                    : NULL;
 }
 
 ALWAYS_INLINE struct request *request_new(enum request_kind kind, struct comm *comm,
                                           const struct buffer *data)
 {
-    if (unlikely(list_empty(&self->unused_requests)))
-        add_slab();
-    /* The last one freed is the likeliest to be in the cache. */
-    struct request *request = container_of(self->unused_requests.previous, struct request, link);
-    list_remove(&request->link);
-    request->kind = kind;
-    request->holds = 1;
-    request->error = MPI_SUCCESS;
-    request->comm = comm;
-    request->data = *data;
-    request->call = self->call;
-    request->cancelled = request->abandoned = request->synchronous = request->started = false;
-    self->requests_in_use++;
-    comm_hold(comm);
     if (unlikely(data->layout))
         type_hold(data->layout);
-    return request;
+    struct request *request = self->unused_requests;
+    self->unused_requests = request->next_unused;
+    request->data = *data;
+    request->comm = comm;
+    request->holds = 1;
+    request->kind = kind;
+    request->cancelled = request->started = request->synchronous = false;
+    request->ticket = request->id * GENERATIONS + ++request->generation % GENERATIONS;
+    request->call = self->call;
+    self->requests_in_use++;
+    comm_hold(comm);
+    return likely(self->unused_requests) ? request : add_slab(request);
+}
+
+COLD static void forget_error(struct request *request)
+{
+    free(request->detail);
+    request->detail = NULL;
+    request->error = MPI_SUCCESS;
 }
 
 static ALWAYS_INLINE void recycle(struct request *request)
 {
-    if (unlikely(request->detail)) {
-        free(request->detail);
-        request->detail = NULL;
-    }
+    if (unlikely(request->error))
+        forget_error(request);
     if (unlikely(request->data.layout))
         type_release(request->data.layout);
     request->kind = REQUEST_UNUSED;
-    request->generation++;
     self->requests_in_use--;
-    list_append(&self->unused_requests, &request->link);
+    push_unused(request);
     comm_release(request->comm);
 }
 
 ALWAYS_INLINE void request_free(struct request *request)
 {
+    request->ticket = 0;
     if (unlikely(!request_complete(request)))
         request->abandoned = true;
     else if (request->id != REQUEST_SENT)
@@ -92,6 +106,7 @@ COLD static void end_abandoned(struct request *request)
             "of a receive whose request was freed.\nReceive into a larger buffer.",
             request->call, (unsigned long long)request->message_size, request->envelope.source,
             request->envelope.tag, request->data.size);
+    request->abandoned = false;
     recycle(request);
 }
 
@@ -135,9 +150,8 @@ void request_moved(struct request *request, uint64_t size)
 
 void requests_start(void)
 {
-    list_init(&self->unused_requests);
-    add_slab();
-    self->sent = request_at(REQUEST_SENT);
+    add_slab(NULL);
+    self->sent = self->requests[REQUEST_SENT];
     self->sent->kind = REQUEST_SEND;
 }
 
@@ -145,9 +159,9 @@ void requests_stop(void)
 {
     for (uint32_t id = REQUEST_SENT + 1; id < self->request_count; id++)
         if (request_find(id))
-            recycle(request_at(id));
-    for (uint32_t slab = 0; slab < self->request_count / SLAB_REQUESTS; slab++)
-        free(self->request_slabs[slab]);
-    free(self->request_slabs);
+            recycle(self->requests[id]);
+    for (uint32_t id = 0; id < self->request_count; id += SLAB_REQUESTS)
+        free(self->requests[id]);
+    free(self->requests);
     self->request_count = 0;
 }

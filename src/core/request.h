@@ -3,7 +3,7 @@
 #define CORE_REQUEST_H
 
 #include "core/comm.h"
-#include "core/envelope.h"
+#include "core/index.h"
 #include "type/buffer.h"
 #include "util/list.h"
 
@@ -19,37 +19,42 @@ struct outgoing {
     bool (*send)(struct peer *, struct outgoing *);
 };
 
+/* What a short receive touches comes first, in two cache lines. The layers above may read the fields that are
+ * not marked as the core's. */
 struct request {
-    /* For the layers above to read */
-    uint32_t id; /* names it in packets and handles */
-    enum request_kind kind;
-    uint32_t holds; /* the things it still waits for: it is complete at 0 */
-    int error;      /* an MPI error class: MPI_ERR_TRUNCATE, or what a task sets */
-    struct comm *comm;
-    struct buffer data;
+    _Alignas(64) union {
+        struct list link;            /* core: among the posted receives or the tasks */
+        struct request *next_unused; /* core */
+    };
     struct envelope envelope; /* of a matched receive or probe, the message's */
-    uint64_t message_size;    /* likewise; more than data.size if truncated */
-    uint32_t label;           /* likewise */
-    int destination;          /* of a send, in comm->peers */
-    const char *call;         /* the MPI call that made it */
-    char *detail;             /* a task's allocated explanation of its error; freed with the request */
-    bool cancelled;
-    uint8_t generation; /* tells it from earlier requests with this id */
+    struct buffer data;
+    struct comm *comm;
 
-    /* The core's own */
-    bool abandoned;   /* given up while incomplete */
-    bool synchronous; /* a send that must wait for its match */
+    uint32_t holds; /* the things it still waits for: it is complete at 0 */
+    uint8_t kind;   /* an enum request_kind */
+    bool cancelled;
     bool started;     /* a send with a packet out, or a receive that has matched */
-    bool expecting;   /* `remaining` counts, and is one of the holds */
-    bool indexed;     /* `bin` is linked */
-    struct peer *peer;
-    uint64_t remaining;     /* bytes that neither end has yet reported as moved */
-    uint64_t position;      /* of a posted receive, its place in line; of an eager send, the bytes sent */
-    struct region *exposed; /* until complete */
-    struct list link;       /* among the unused requests, the posted receives or the tasks */
-    struct list bin;        /* among the posted receives with this envelope */
-    struct list unflushed;  /* among those whose packets the channel still holds */
-    struct outgoing outgoing;
+    bool synchronous; /* a send that must wait for its match */
+    int error;        /* an MPI error class: MPI_ERR_TRUNCATE, or what a task sets */
+    bool abandoned;   /* core: given up while incomplete */
+    bool expecting;   /* core: `remaining` counts, and is one of the holds */
+    bool indexed;     /* core: `entry` is in use */
+    uint8_t generation;
+    uint32_t id;            /* names it in packets */
+    uint32_t ticket;        /* names it to the program, unlike its last few users; 0 once it is given up */
+    uint32_t label;         /* of a matched receive or probe, the message's */
+    int destination;        /* of a send, in comm->peers */
+    uint64_t message_size;  /* of a matched receive or probe; more than data.size if truncated */
+    const char *call;       /* the MPI call that made it */
+    struct peer *peer;      /* core */
+    struct region *exposed; /* core: until complete */
+
+    struct index_entry entry; /* core: among the posted receives */
+    uint64_t position;  /* core: of a posted receive, its place in line; of an eager send, the bytes sent */
+    uint64_t remaining; /* core: bytes that neither end has yet reported as moved */
+    char *detail;       /* a task's allocated explanation of its error; freed with the request */
+    struct list unflushed;    /* core: among those whose packets the channel still holds */
+    struct outgoing outgoing; /* core */
 
     /* A task's or a probe's; see task_begin() */
     bool (*step)(struct request *);
@@ -64,8 +69,9 @@ static inline bool request_complete(const struct request *request)
 /* Gives the request up. If it is not complete it goes on, and MPI_Finalize waits for it. */
 void request_free(struct request *request);
 
-/* NULL if no request in use has this id. */
+/* NULL if no request in use has this id, or this ticket. */
 struct request *request_find(uintptr_t id);
+struct request *request_of_ticket(uintptr_t ticket);
 
 /* The rest is for the core. A new request has one hold. */
 struct request *request_new(enum request_kind kind, struct comm *comm, const struct buffer *data);
@@ -84,7 +90,7 @@ int request_other_rank(const struct request *request);
 void request_expect(struct request *request, uint64_t size);
 void request_moved(struct request *request, uint64_t size);
 
-/* The id of the one request that stands for every send finished at once. */
+/* The id and ticket of the one request that stands for every send finished at once. */
 enum { REQUEST_SENT = 0 };
 
 void requests_start(void);

@@ -29,9 +29,9 @@ static void look_for_credit(const struct peer *to, const struct buffer *data)
     }
 }
 
-__attribute__((noinline)) static struct request *
-send_with_request(const struct endpoint *to, struct peer *peer, struct envelope envelope,
-                  const struct buffer *data, bool synchronous, bool committed)
+NOINLINE static struct request *send_with_request(const struct endpoint *to, struct peer *peer,
+                                                  struct envelope envelope, const struct buffer *data,
+                                                  bool synchronous, bool committed)
 {
     if (!committed)
         look_for_credit(peer, data);
@@ -52,19 +52,35 @@ send_with_request(const struct endpoint *to, struct peer *peer, struct envelope 
     return send;
 }
 
-ALWAYS_INLINE struct request *send_begin(const struct endpoint *to, const struct buffer *data,
+static ALWAYS_INLINE struct envelope envelope_of(const struct endpoint *to)
+{
+    return (struct envelope){to->comm->context + to->lane, to->comm->rank, to->tag};
+}
+
+ALWAYS_INLINE bool send_short(const struct endpoint *to, const struct buffer *data)
+{
+    struct peer *peer = self->peers[to->comm->peers[to->rank]];
+    struct envelope envelope = envelope_of(to);
+    return likely(peer) && likely(list_empty(&peer->outbox[QUEUE_MESSAGES])) &&
+           eager_send_in_room(peer, &envelope, to->label, data);
+}
+
+NOINLINE static struct request *send_any(const struct endpoint *to, const struct buffer *data,
                                          bool synchronous)
 {
     struct peer *peer = peer_at(to->comm->peers[to->rank]);
-    struct envelope envelope = {to->comm->context + to->lane, to->comm->rank, to->tag};
+    struct envelope envelope = envelope_of(to);
     bool committed = !synchronous && list_empty(&peer->outbox[QUEUE_MESSAGES]) &&
                      eager_send_at_once(peer, &envelope, to->label, data);
     if (likely(committed))
         peer->last_message = peer->packets_sent;
     if (likely(committed && !peer->holding))
         return self->sent;
-    /* With copies here, the caller's structures can stay in registers. */
-    struct endpoint to_copy = *to;
-    struct buffer data_copy = *data;
-    return send_with_request(&to_copy, peer, envelope, &data_copy, synchronous, committed);
+    return send_with_request(to, peer, envelope, data, synchronous, committed);
+}
+
+ALWAYS_INLINE struct request *send_begin(const struct endpoint *to, const struct buffer *data,
+                                         bool synchronous)
+{
+    return !synchronous && send_short(to, data) ? self->sent : send_any(to, data, synchronous);
 }

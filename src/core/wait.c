@@ -155,7 +155,7 @@ size_t wait_any(struct request *const *requests, size_t count)
     return wait_for_one_of(requests, count);
 }
 
-__attribute__((noinline)) static void wait_for_incomplete(struct request *request)
+NOINLINE static void wait_for_incomplete(struct request *request)
 {
     wait_for_one_of(&request, 1);
 }

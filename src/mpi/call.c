@@ -16,7 +16,7 @@ static _Thread_local struct {
     int64_t began;
 } traced;
 
-__attribute__((noinline)) static enum guard guard_call(const char *name, bool anytime)
+NOINLINE static enum guard guard_call(const char *name, bool anytime)
 {
     enum phase now = phase;
     if (now == RUNNING_GUARDED) {
@@ -35,16 +35,24 @@ __attribute__((noinline)) static enum guard guard_call(const char *name, bool an
     return GUARD_OUTSIDE;
 }
 
+ALWAYS_INLINE bool call_is_unguarded(void)
+{
+    return likely(atomic_load_explicit(&phase, memory_order_relaxed) == RUNNING);
+}
+
+ALWAYS_INLINE void call_set_name(const char *name)
+{
+    self->call = name;
+}
+
 ALWAYS_INLINE enum guard call_enter(const char *name, bool anytime)
 {
-    enum guard guard = likely(atomic_load_explicit(&phase, memory_order_relaxed) == RUNNING)
-                           ? GUARD_NONE
-                           : guard_call(name, anytime);
-    self->call = name;
+    enum guard guard = call_is_unguarded() ? GUARD_NONE : guard_call(name, anytime);
+    call_set_name(name);
     return guard;
 }
 
-__attribute__((noinline)) static void unguard_call(enum guard guard)
+NOINLINE static void unguard_call(enum guard guard)
 {
     if (guard == GUARD_OUTSIDE) {
         pthread_mutex_unlock(&outside_lock);

@@ -35,6 +35,11 @@ enum guard { GUARD_NONE, GUARD_RANK, GUARD_OUTSIDE };
 enum guard call_enter(const char *name, bool anytime);
 void call_leave(const enum guard *guard);
 
+/* Whether ENTER() would have nothing to do but name the call, which NAME_CALL() does alone. */
+bool call_is_unguarded(void);
+void call_set_name(const char *name);
+#define NAME_CALL() call_set_name(&__func__[1])
+
 /* The MPI call that this thread is in. */
 const char *call_name(void);
 

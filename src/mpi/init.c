@@ -66,7 +66,7 @@ static int initialize(int required)
     communicators_start();
     if (settings.trace[0])
         timeline_start(&world_communicator.comm);
-    phase = threaded || self->trace ? RUNNING_GUARDED : RUNNING;
+    phase = threaded || self->trace || core_job()->mixed_arch ? RUNNING_GUARDED : RUNNING;
     return MPI_SUCCESS;
 }
 

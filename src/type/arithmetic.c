@@ -169,8 +169,7 @@ static void apply_to_complex(enum operation operation, enum number number, struc
     }
 }
 
-__attribute__((noinline)) static void apply_scalar(enum operation operation, enum number number,
-                                                   struct operands in)
+NOINLINE static void apply_scalar(enum operation operation, enum number number, struct operands in)
 {
     switch (number) {
 #ifdef __SIZEOF_INT128__

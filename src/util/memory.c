@@ -22,6 +22,11 @@ void *allocate_raw(size_t size)
     return checked(malloc(MAX(size, 1)), 1, size);
 }
 
+void *allocate_aligned(size_t size, size_t alignment)
+{
+    return memset(checked(aligned_alloc(alignment, size), 1, size), 0, size);
+}
+
 void *reallocate(void *old, size_t count, size_t size)
 {
     return checked(reallocarray(old, MAX(count, 1), MAX(size, 1)), count, size);

@@ -15,7 +15,12 @@ struct flight {
     _Alignas(8) unsigned char bytes[];
 };
 
+enum { ROOM_SIZE = 200 };
+
 struct path {
+    struct link link;
+    struct port *port;
+    _Alignas(8) unsigned char room[ROOM_SIZE];
     int under_way, held;
     int64_t last_arrival;
     bool wants_room;
@@ -94,12 +99,6 @@ static void launch(struct port *port, struct flight *packet)
     expect_arrival(&ports[packet->to], packet);
 }
 
-static const struct link *connect_to(struct channel *channel, int peer)
-{
-    EXPECT(peer != port_of(channel)->rank);
-    return &network.link;
-}
-
 static bool refuses(struct port *port)
 {
     bool refusing = chance(network.refusals);
@@ -121,6 +120,36 @@ static void *reserve(struct channel *channel, int peer, size_t size)
     return port->reserved->bytes;
 }
 
+static void offer_room(struct path *path)
+{
+    bool can = !path->held && path->under_way < network.window;
+    path->link.room_size = can && chance(network.short_cuts) ? ROOM_SIZE : 0;
+}
+
+static void send_room(const struct link *link, size_t size)
+{
+    struct path *path = container_of(link, struct path, link);
+    struct port *port = path->port;
+    EXPECT(!port->reserved && size <= link->room_size);
+    struct flight *packet = allocate_raw(sizeof *packet + size);
+    *packet = (struct flight){.from = port->rank, .to = (int)(path - port->paths), .size = size};
+    memcpy(packet->bytes, path->room, size);
+    path->under_way++;
+    launch(port, packet);
+    offer_room(path);
+}
+
+static const struct link *connect_to(struct channel *channel, int peer)
+{
+    struct path *path = &port_of(channel)->paths[peer];
+    EXPECT(peer != port_of(channel)->rank);
+    path->port = port_of(channel);
+    path->link = network.link;
+    path->link.room = path->room;
+    path->link.send_room = send_room;
+    return &path->link;
+}
+
 static bool commit(struct channel *channel, int peer, size_t size)
 {
     struct port *port = port_of(channel);
@@ -132,10 +161,11 @@ static bool commit(struct channel *channel, int peer, size_t size)
     if (path->held || chance(network.holds)) {
         path->held++;
         list_append(&port->held, &packet->link);
-        return false;
+    } else {
+        launch(port, packet);
     }
-    launch(port, packet);
-    return true;
+    offer_room(path);
+    return !path->held;
 }
 
 /* However many messages a sender has, what we keep of their data stays within its share. */
@@ -154,6 +184,7 @@ static void deliver(struct flight *packet)
 {
     struct path *path = &ports[packet->from].paths[packet->to];
     path->under_way--;
+    offer_room(path);
     if (path->wants_room)
         machine_wake(packet->from, clock_now() + network.latency);
     machine_spend(network.overhead);

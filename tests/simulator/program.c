@@ -113,6 +113,7 @@ static struct network draw_network(uint64_t *seed)
     network.stalls = sometimes(seed, 5);
     network.refusals = sometimes(seed, 30);
     network.holds = sometimes(seed, 50);
+    network.short_cuts = sometimes(seed, 100);
     network.direct = draw(seed, 5);
     network.shared_memory = draw(seed, 8) == 0;
     return network;

@@ -52,7 +52,7 @@ struct network {
     double bandwidth;                  /* bytes per nanosecond out of each rank */
     int window;                        /* packets under way to one peer */
     /* Out of 100 */
-    unsigned stalls, refusals, holds;
+    unsigned stalls, refusals, holds, short_cuts;
     bool direct, shared_memory;
     uint64_t seed;
 };

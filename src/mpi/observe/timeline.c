@@ -64,6 +64,7 @@ void timeline_start(struct comm *world)
             settings.trace, strerror(errno));
     first_fix = fix_clock(world);
     self->trace = allocate(1, sizeof *self->trace);
+    self->short_cut_limit = 0; /* it records nothing */
 }
 
 /* In whole numbers, since the program's locale may have a decimal comma. */

@@ -14,12 +14,9 @@ enum manner {
 /* NULL for a null, inactive or invalid handle. */
 static ALWAYS_INLINE struct request *active_request(MPI_Request handle)
 {
-    uintptr_t index = handle_index(HANDLE_REQUEST, handle);
-    if (index == REQUEST_SENT)
-        return self->sent;
-    struct request *request = request_find(index / GENERATIONS);
+    struct request *request = request_of_ticket(handle_index(HANDLE_REQUEST, handle));
     if (likely(request))
-        return request->abandoned || (index - request->generation) % GENERATIONS ? NULL : request;
+        return request;
     struct persistent *persistent = persistent_of(handle);
     return persistent ? persistent->active : NULL;
 }
@@ -28,8 +25,8 @@ static ALWAYS_INLINE int check_handles(int count, const MPI_Request *handles)
 {
     TRY(check_request_array(count, handles));
     for (int i = 0; i < count; i++)
-        if (unlikely(handles[i] != MPI_REQUEST_NULL && !active_request(handles[i]) &&
-                     !persistent_of(handles[i])))
+        if (unlikely(!request_of_ticket(handle_index(HANDLE_REQUEST, handles[i]))) &&
+            handles[i] != MPI_REQUEST_NULL && !persistent_of(handles[i]))
             return raise_bad_handle(NULL, HANDLE_REQUEST, handles[i]);
     return MPI_SUCCESS;
 }

@@ -63,7 +63,7 @@ ALWAYS_INLINE int finish_request(struct request *request, MPI_Status *status)
     return code;
 }
 
-MPI_Request request_handle(const struct request *request)
+ALWAYS_INLINE MPI_Request request_handle(const struct request *request)
 {
-    return handle_make(HANDLE_REQUEST, request->id * GENERATIONS + request->generation % GENERATIONS);
+    return handle_make(HANDLE_REQUEST, request->ticket);
 }

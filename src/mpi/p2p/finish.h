@@ -4,10 +4,6 @@
 
 #include "mpi/call.h"
 
-/* A handle holds part of its request's generation, so that a stale copy of one is seldom taken for a new one.
- */
-enum { GENERATIONS = 16 };
-
 void request_read_status(const struct request *request, MPI_Status *status);
 
 /* The same, and raises the request's error if it has one. */

@@ -18,15 +18,19 @@ struct p2p_operation {
 
 COLD int explain_bad_endpoint(struct comm *comm, enum mode mode, int rank, int tag);
 
+static ALWAYS_INLINE bool is_real_endpoint(const struct comm *comm, enum mode mode, int rank, int tag)
+{
+    return (likely((unsigned)rank < (unsigned)comm->peer_count) ||
+            (mode == RECEIVING && rank == MPI_ANY_SOURCE)) &&
+           (likely(tag >= 0) || (mode == RECEIVING && tag == MPI_ANY_TAG));
+}
+
 static ALWAYS_INLINE int prepare_endpoint(struct endpoint *other, enum mode mode, int rank, int tag,
                                           MPI_Comm comm)
 {
     *other = (struct endpoint){.lane = LANE_USER, .rank = rank, .tag = tag};
     TRY(resolve_comm(comm, &other->comm));
-    bool any_rank = mode == RECEIVING && rank == MPI_ANY_SOURCE,
-         any_tag = mode == RECEIVING && tag == MPI_ANY_TAG;
-    if (likely(((unsigned)rank < (unsigned)other->comm->peer_count || any_rank || rank == MPI_PROC_NULL) &&
-               (tag >= 0 || any_tag)))
+    if (likely(is_real_endpoint(other->comm, mode, rank == MPI_PROC_NULL ? 0 : rank, tag)))
         return MPI_SUCCESS;
     return surely_an_error(explain_bad_endpoint(other->comm, mode, rank, tag));
 }
@@ -41,6 +45,23 @@ static ALWAYS_INLINE int operation_prepare(struct p2p_operation *operation, enum
     if (mode != RECEIVING && unlikely(core_job()->mixed_arch) && rank != MPI_PROC_NULL)
         return check_long_double(operation->other.comm, datatype, rank);
     return MPI_SUCCESS;
+}
+
+/* Does the work of ENTER() and operation_prepare() for the usual call: one with nothing to guard, an array of
+ * a predefined type, and no mistake. It calls nothing, so its caller keeps all the arguments in registers. */
+static ALWAYS_INLINE bool operation_is_plain(struct p2p_operation *operation, enum mode mode, const void *buf,
+                                             int count, MPI_Datatype datatype, int rank, int tag,
+                                             MPI_Comm comm)
+{
+    if (!call_is_unguarded())
+        return false;
+    struct communicator *communicator = communicator_find(comm);
+    if (unlikely(!communicator))
+        return false;
+    operation->mode = mode;
+    operation->other = (struct endpoint){&communicator->comm, LANE_USER, rank, tag, 0};
+    return is_real_endpoint(&communicator->comm, mode, rank, tag) &&
+           resolve_plain_buffer(buf, count, datatype, &operation->data);
 }
 
 /* A complete request that says MPI_PROC_NULL in its status. */

@@ -1,11 +1,21 @@
 /* Receives, blocking and not. */
 #include "mpi/p2p/operation.h"
 
+NOINLINE static int recv_in_full(void *buf, int count, MPI_Datatype datatype, int source, int tag,
+                                 MPI_Comm comm, MPI_Status *status)
+{
+    ENTER_AS("MPI_Recv", false);
+    return run_blocking(RECEIVING, buf, count, datatype, source, tag, comm, status);
+}
+
 int PMPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
               MPI_Status *status)
 {
-    ENTER();
-    return run_blocking(RECEIVING, buf, count, datatype, source, tag, comm, status);
+    struct p2p_operation receive;
+    if (unlikely(!operation_is_plain(&receive, RECEIVING, buf, count, datatype, source, tag, comm)))
+        return recv_in_full(buf, count, datatype, source, tag, comm, status);
+    NAME_CALL();
+    return finish_request(receive_begin(&receive.other, &receive.data), status);
 }
 EXPORT(MPI_Recv);
 
@@ -17,11 +27,23 @@ int PMPI_Recv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, i
 }
 EXPORT(MPI_Recv_c);
 
+NOINLINE static int irecv_in_full(void *buf, int count, MPI_Datatype datatype, int source, int tag,
+                                  MPI_Comm comm, MPI_Request *request)
+{
+    ENTER_AS("MPI_Irecv", false);
+    return run_nonblocking(RECEIVING, buf, count, datatype, source, tag, comm, request);
+}
+
 int PMPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
                MPI_Request *request)
 {
-    ENTER();
-    return run_nonblocking(RECEIVING, buf, count, datatype, source, tag, comm, request);
+    struct p2p_operation receive;
+    if (unlikely(!request ||
+                 !operation_is_plain(&receive, RECEIVING, buf, count, datatype, source, tag, comm)))
+        return irecv_in_full(buf, count, datatype, source, tag, comm, request);
+    NAME_CALL();
+    *request = request_handle(receive_begin(&receive.other, &receive.data));
+    return MPI_SUCCESS;
 }
 EXPORT(MPI_Irecv);
 

@@ -1,8 +1,6 @@
 /* Sends, blocking and not, in every mode. */
 #include "mpi/p2p/operation.h"
 
-/* MPI_Send and MPI_Isend have the whole path compiled into them. The others share these two copies. */
-
 static int blocking(enum mode mode, const void *buf, MPI_Count count, MPI_Datatype datatype, int dest,
                     int tag, MPI_Comm comm)
 {
@@ -15,10 +13,27 @@ static int nonblocking(enum mode mode, const void *buf, MPI_Count count, MPI_Dat
     return run_nonblocking(mode, buf, count, datatype, dest, tag, comm, request);
 }
 
+/* MPI_Send and MPI_Isend have this compiled into them, and start again in full if it fails. */
+static ALWAYS_INLINE bool sent_at_once(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+                                       MPI_Comm comm)
+{
+    struct p2p_operation send;
+    return operation_is_plain(&send, STANDARD, buf, count, datatype, dest, tag, comm) &&
+           send_short(&send.other, &send.data);
+}
+
+NOINLINE static int send_in_full(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+                                 MPI_Comm comm)
+{
+    ENTER_AS("MPI_Send", false);
+    return run_blocking(STANDARD, buf, count, datatype, dest, tag, comm, MPI_STATUS_IGNORE);
+}
+
 int PMPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm)
 {
-    ENTER();
-    return run_blocking(STANDARD, buf, count, datatype, dest, tag, comm, MPI_STATUS_IGNORE);
+    if (likely(sent_at_once(buf, count, datatype, dest, tag, comm)))
+        return MPI_SUCCESS;
+    return send_in_full(buf, count, datatype, dest, tag, comm);
 }
 EXPORT(MPI_Send);
 
@@ -29,11 +44,20 @@ int PMPI_Send_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int des
 }
 EXPORT(MPI_Send_c);
 
+NOINLINE static int isend_in_full(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
+                                  MPI_Comm comm, MPI_Request *request)
+{
+    ENTER_AS("MPI_Isend", false);
+    return run_nonblocking(STANDARD, buf, count, datatype, dest, tag, comm, request);
+}
+
 int PMPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
                MPI_Request *request)
 {
-    ENTER();
-    return run_nonblocking(STANDARD, buf, count, datatype, dest, tag, comm, request);
+    if (unlikely(!request || !sent_at_once(buf, count, datatype, dest, tag, comm)))
+        return isend_in_full(buf, count, datatype, dest, tag, comm, request);
+    *request = handle_make(HANDLE_REQUEST, REQUEST_SENT);
+    return MPI_SUCCESS;
 }
 EXPORT(MPI_Isend);
 
