@@ -147,6 +147,14 @@ def test_broken_connection_names_device_port_gid_and_peer(job, event):
     assert "Flushed" not in result.stderr
 
 
+@pytest.mark.parametrize(("way", "timeout"), [("cm", None), ("direct", None), ("cm", 5), ("direct", 100)])
+def test_dead_link_is_retried_for_the_whole_timeout(job, way, timeout):
+    settings = {"timeout": timeout} if timeout else {}
+    result = job("roce,rank=1,event=PORT_ERR,after=5,haste=200", EXCHANGE, rdma_connect=way, **settings)
+    assert result.returncode == 1
+    assert 1 <= float(re.search(r"its retries last (\S+) s", result.stderr)[1]) / (timeout or 60) < 2
+
+
 @pytest.mark.parametrize("event", ["DEVICE_FATAL", "CQ_ERR", "SRQ_ERR"])
 def test_broken_device_names_device_port_and_gid(job, event):
     result = job(f"roce,rank=1,event={event},after=5", SIZES)

@@ -13,6 +13,7 @@ WAYS = ["cm", "direct"]
 PROTOCOLS = ["get", "put", "coop"]
 DEATHS = [("die", "cm"), ("die", "direct"), ("die_busy", "direct")]
 ROCE_PORT = 4791
+SECOND_NETWORK = "ip daddr 198.51.100.0/24"
 
 
 def on_both(command):
@@ -44,6 +45,17 @@ def dropping(match, script):
     return f"{begin}{script}\nstatus=$?; nft list ruleset >&2\n{end}exit $status"
 
 
+def side_by_side(scripts):
+    """For scripts that mostly wait: one step runs them all, and one for each hands over its result."""
+    starts = [
+        f"(mkdir /run/side{n}; cd /run/side{n}; ({script}) > out 2> err; echo $? > status) & sleep 2\n"
+        for n, script in enumerate(scripts.values())
+    ]
+    return {"side by side": "".join(starts) + "wait"} | {
+        name: f"cd /run/side{n}; cat out; cat err >&2; exit $(< status)" for n, name in enumerate(scripts)
+    }
+
+
 @pytest.fixture(scope="module")
 def results(mpi):
     def job(*words, settings="", ranks=2):
@@ -63,22 +75,36 @@ def results(mpi):
             job(program, "--sizes", "8,4K,128K", "-i", 4, "-x", 1, "-c", *window)
         )
     for way in WAYS:
-        impatient = f"RDMA_CONNECT={way} TIMEOUT=4"
-        scripts["late", way] = job(scenes, "late", settings=impatient)
-        scripts["unreachable", way] = dropping("", job(scenes, "stream", settings=impatient))
+        scripts["unreachable", way] = dropping(
+            "", job(scenes, "stream", settings=f"RDMA_CONNECT={way} TIMEOUT=4")
+        )
+    # The fixed pattern begins by losing the first hello.
+    scripts["loss"] = dropping("numgen inc mod 400 0", job(scenes, "mixed", settings="RDMA_CONNECT=direct"))
+    # Loses a message (longer than an acknowledgement), which the device alone would repeat after hours.
+    scripts["last packet lost"] = dropping(
+        "udp length gt 40 numgen inc mod 10000 8", job(scenes, "rally", settings="TIMEOUT=100000")
+    )
+
+    scripts["second rail"] = on_both("rdma link add rxe1 type rxe netdev eth1")
+    waiting = {
+        "outage": f"""
+            {job(scenes, "rally", "paused", settings="RDMA_DEVICES=rxe1")} &
+            until [ -e started ]; do sleep 0.1; done
+            ({dropping(SECOND_NETWORK, "touch continue; sleep 10")}); wait $!"""
+    }
+    impatient = {way: f"RDMA_DEVICES=rxe0 RDMA_CONNECT={way} TIMEOUT=4" for way in WAYS}
+    for way in WAYS:
+        waiting["late", way] = job(scenes, "late", settings=impatient[way])
     for scene, way in DEATHS:
         # The shell outlives the rank, so the launcher sees nothing.
         hidden = f'"$0" {scene}; [ $PMI_RANK = 0 ] || sleep 200'
-        scripts[scene, way] = job("bash", "-c", hidden, scenes, settings=f"RDMA_CONNECT={way} TIMEOUT=4")
-    # The fixed pattern begins by losing the first hello.
-    scripts["loss"] = dropping("numgen inc mod 400 0", job(scenes, "mixed", settings="RDMA_CONNECT=direct"))
-
-    scripts["second rail"] = on_both("rdma link add rxe1 type rxe netdev eth1")
+        waiting[scene, way] = job("bash", "-c", hidden, scenes, settings=impatient[way])
+    scripts |= side_by_side(waiting)
     for protocol, way in zip(PROTOCOLS, [*WAYS, "auto"], strict=True):
         scripts["rails", protocol] = with_packet_counts(
             job(scenes, "large", settings=f"RENDEZVOUS={protocol} RDMA_CONNECT={way}")
         )
-    scripts["dead rail"] = dropping("ip daddr 198.51.100.0/24", job(scenes, "large"))
+    scripts["dead rail"] = dropping(SECOND_NETWORK, job(scenes, "large"))
     scripts["no IP"] = on_both("ip -4 address flush dev eth1") + job(
         scenes, "mixed", settings="RDMA_DEVICES=rxe1 STATS=1"
     )
@@ -128,7 +154,7 @@ def test_link_down_ends_the_job(results):
     assert_names_both_ends(results["link down"], "rxe1")
 
 
-@pytest.mark.parametrize("case", ["loss", "dead rail"])
+@pytest.mark.parametrize("case", ["loss", "last packet lost", "outage", "dead rail"])
 def test_lost_packets_cost_only_time(results, case):
     result = results[case]
     assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr

@@ -1,6 +1,7 @@
 /* The RDMA channel as the core sees it: opening, peers, polling and sleeping. */
 #include "rdma/cache.h"
 #include "rdma/connection.h"
+#include "rdma/probe.h"
 #include "rdma/ring.h"
 #include "rdma/service.h"
 #include "util/memory.h"
@@ -16,6 +17,7 @@
 #define MOST_TRANSFER (2 * MIB)
 #define MOST_BURST 8
 #define COMPLETIONS_A_POLL 16
+#define POLLS_A_PROBE 1024 /* for a rank that never sleeps */
 #define GREETING_ROOM 64
 
 struct rdma rdma;
@@ -103,6 +105,8 @@ void peer_connected(struct peer *peer, struct connection *connection)
 {
     peer->connections[0] = connection;
     peer->connected = true;
+    peer->next_connected = rdma.connected;
+    rdma.connected = peer;
     peer->credits = peer->address.window;
     tally(connection->id ? COUNT_CONNECTIONS_CM : COUNT_CONNECTIONS_DIRECT);
     rdma.counters[COUNT_PINNED_BYTES].value += connection->receives.size;
@@ -140,7 +144,8 @@ static bool expects_completions(const struct rail *rail)
 static bool poll_channel(struct channel *channel)
 {
     (void)channel;
-    rdma.polls++;
+    if (unlikely(++rdma.polls % POLLS_A_PROBE == 0))
+        probe_silent_queues();
     bool happened = rings_poll();
     int completions = poll_rail(&rdma.rails[0]);
     /* Completions first: one may name the cause of a failure more exactly. */
@@ -163,9 +168,8 @@ static bool arm(struct channel *channel, struct alarm *alarm)
 {
     (void)channel;
     alarm->fd = rdma.sleep_fd;
-    int64_t nap_ends = rings_before_sleep();
-    alarm->deadline = MIN(nap_ends, rdma.next_probe);
-    rdma.next_probe = NEVER;
+    int64_t nap_ends = rings_before_sleep(), next_probe = probe_silent_queues();
+    alarm->deadline = MIN(nap_ends, next_probe);
     for (struct rail *rail = rdma.rails; rail < rdma.rails + rdma.rail_count; rail++)
         if (!events_rearm(rail->events, rail->cq))
             completion_queue_failed(rail);
@@ -274,7 +278,6 @@ static struct channel *open_channel(const struct job *job, struct address *mine,
         .peers = allocate(job->size, sizeof *rdma.peers),
         .wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .sleep_fd = -1,
-        .next_probe = NEVER,
     };
     for (int i = 0; i < RDMA_COUNTERS; i++)
         rdma.counters[i].name = counter_names[i];

@@ -118,15 +118,11 @@ void connection_closed(struct connection *connection)
     list_append(&timed, &connection->pending);
 }
 
-/* Each lost packet costs one such timeout, 4.096 us * 2^result, and seven in a row break the connection. The
- * default keeps losses cheap, at about a second. */
+/* A try lasts 4.096 us * 2^result. The shortest that keeps a connection up for MINIMPI_TIMEOUT. */
 uint8_t ack_timeout(void)
 {
-    if (!setting_given("MINIMPI_TIMEOUT"))
-        return 18;
     uint8_t exponent = 1;
-    while (exponent < 31 &&
-           (RETRY_COUNT + 1) * (INT64_C(4096) << (exponent + 1)) <= settings.timeout * SECOND)
+    while (exponent < 31 && (RETRY_COUNT + 1) * (INT64_C(4096) << exponent) < settings.timeout * SECOND)
         exponent++;
     return exponent;
 }

@@ -6,6 +6,7 @@ if (not rdma_option.disabled()
   add_project_arguments('-DHAVE_RDMA', language: 'c')
   library_sources += files(
     'cache.c', 'channel.c', 'cm.c', 'connection.c', 'direct.c', 'failure.c', 'library.c', 'pinned.c',
-    'port.c', 'queue.c', 'rail.c', 'receive.c', 'ring.c', 'send.c', 'service.c', 'transfer.c', 'watch.c',
+    'port.c', 'probe.c', 'queue.c', 'rail.c', 'receive.c', 'ring.c', 'send.c', 'service.c', 'transfer.c',
+    'watch.c',
   )
 endif

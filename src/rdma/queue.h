@@ -19,6 +19,7 @@ struct queue {
     struct rail *rail;
     uint32_t posted, signalled, completed; /* the numbers of the last such requests */
     uint32_t id;                           /* the lower half of every wr_id; the number is the upper */
+    uint32_t posted_at_look, silent_looks; /* for probe.c */
     struct work *oldest, **end;
     struct ibv_send_wr request; /* kept between posts, which saves clearing it */
     struct ibv_sge part;

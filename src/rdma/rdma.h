@@ -45,7 +45,6 @@ struct peer {
     bool after_put;                          /* the next frame must be a send, which makes the put visible */
     unsigned burst, burst_limit, burst_poll; /* commits since the poll with that number */
     int64_t posted_at;                       /* kept only in a burst */
-    int64_t probe_at;                        /* if it has no credit then */
     struct list waiting;                     /* in rdma.waiting */
 
     /* The ring that the peer lends us. */
@@ -68,6 +67,7 @@ struct peer {
     int rank;
     bool connected;                            /* connections[0] is ready */
     struct connection *connections[MAX_RAILS]; /* NULL until needed; the first carries all frames */
+    struct peer *next_connected;
     struct link link;
     struct rdma_address address;
 };
@@ -75,7 +75,8 @@ struct peer {
 extern struct rdma {
     struct channel channel;
     const struct job *job;
-    struct peer **peers; /* by rank; NULL until needed */
+    struct peer **peers;    /* by rank; NULL until needed */
+    struct peer *connected; /* a list */
     struct rail rails[MAX_RAILS];
     int rail_count;
     struct plan plan;
@@ -84,7 +85,6 @@ extern struct rdma {
     struct pinned mailbox;
 
     struct list waiting; /* peers with a held batch, or with news that is due */
-    int64_t next_probe;  /* of a peer that was without credit since the last arm */
     unsigned polls;
     uint64_t frames; /* received */
 

@@ -1,11 +1,11 @@
 /* Packs the core's packets into frames, and posts them. A packet leaves at once, except in a burst: then it
  * shares a frame with those that follow, until the frame is full or the rank polls. */
 #include "rdma/connection.h"
+#include "rdma/probe.h"
 #include "rdma/ring.h"
 #include "util/memory.h"
 
 #define BUSY_GAP (50 * MICROSECOND) /* after a longer pause, the queue has surely run dry */
-#define PROBE_EVERY (2 * SECOND)
 
 struct buffer {
     struct work work; /* its `next` also links the spare buffers */
@@ -40,20 +40,6 @@ void send_close(void)
     spare = NULL;
 }
 
-/* An empty write needs no credit, and its completion needs only the peer's device. */
-static bool try_post_nothing(struct peer *peer)
-{
-    struct queue *queue = &peer->connections[0]->queue;
-    if (!queue_has_room(queue, 1))
-        return false;
-    queue_set_remote(queue, peer->address.mailbox, peer->address.mailbox_key);
-    queue->request.num_sge = 0;
-    queue_post(queue, IBV_WR_RDMA_WRITE, IBV_SEND_SIGNALED, NULL);
-    queue->request.num_sge = 1;
-    tally(COUNT_EMPTY_WRITES);
-    return true;
-}
-
 /* Asks for the completions that free the buffers of unsignalled frames. */
 COLD static void call_in_buffers(void)
 {
@@ -66,7 +52,7 @@ COLD static void call_in_buffers(void)
         struct queue *queue = peer ? &peer->connections[0]->queue : NULL;
         if (!queue || (int32_t)(buffer->work.number - queue->signalled) <= 0)
             continue;
-        if (!try_post_nothing(peer))
+        if (!probe(queue))
             unsignalled_buffers = true;
     }
 }
@@ -138,19 +124,6 @@ static __attribute__((noinline)) bool try_post_batch(struct peer *peer)
     return true;
 }
 
-/* An idle connection never notices that its peer has gone. The core probes with packets, which need credit.
- */
-static void probe_now_and_then(struct peer *peer)
-{
-    int64_t now = clock_now();
-    if (now >= peer->probe_at) {
-        if (peer->probe_at)
-            try_post_nothing(peer);
-        peer->probe_at = now + PROBE_EVERY;
-    }
-    rdma.next_probe = MIN(rdma.next_probe, peer->probe_at);
-}
-
 static bool has_credit(struct peer *peer)
 {
     if (!peer->connected) {
@@ -162,8 +135,7 @@ static bool has_credit(struct peer *peer)
     if (peer->credits > 0)
         return true;
     tally(peer->connected ? COUNT_STALLS_CREDIT : COUNT_STALLS_CONNECTING);
-    if (peer->connected)
-        probe_now_and_then(peer);
+    probe_silent_queues(); /* for a rank that polls too seldom to get to it */
     return false;
 }
 

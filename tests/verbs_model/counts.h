@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 struct counts {
-    uint64_t requests, signalled; /* sends, writes and reads on reliable connections */
+    uint64_t requests, signalled; /* sends, writes and reads on reliable connections, unless empty */
     uint64_t registrations;
     uint64_t pinned; /* bytes now: registered pages, and the queues of the adapter */
 };

@@ -196,7 +196,9 @@ static enum ibv_wc_status execute_reliably(struct qp *qp, const struct request *
         int64_t patience = (4096LL << qp->attr.timeout) * (qp->attr.retry_cnt + 1);
         if (!out_of_patience(qp, false, patience) || !qp->attr.timeout)
             return STUCK;
-        return fail(qp, request, IBV_WC_RETRY_EXC_ERR, why);
+        char story[200];
+        snprintf(story, sizeof story, "%s, and its retries last %.1f s", why, patience / 1e9);
+        return fail(qp, request, IBV_WC_RETRY_EXC_ERR, story);
     }
     if (!peer->heard && peer->attr.qp_state == IBV_QPS_RTR)
         raise_event(peer->ibv.context, IBV_EVENT_COMM_EST, peer);

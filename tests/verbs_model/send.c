@@ -71,8 +71,8 @@ static int post_one(struct qp *qp, const struct ibv_send_wr *wr)
             inlined = mempcpy(inlined, (void *)wr->sg_list[i].addr, wr->sg_list[i].length);
     }
     if (qp->ibv.qp_type == IBV_QPT_RC) {
-        verbs_model_counts.requests++;
-        verbs_model_counts.signalled += is_signalled(qp, wr);
+        verbs_model_counts.requests += length > 0;
+        verbs_model_counts.signalled += length > 0 && is_signalled(qp, wr);
         raise_requested_event(qp);
     }
     return 0;

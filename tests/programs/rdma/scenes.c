@@ -27,6 +27,11 @@ static void ping_pong(int turns, int length)
         pass(i % 2, length, i);
 }
 
+static void short_rally(void)
+{
+    ping_pong(12, 8);
+}
+
 static void stream(void)
 {
     for (int i = 0; i < MESSAGES; i++)
@@ -142,7 +147,7 @@ static void endless(void)
         ping_pong(1, LARGE);
 }
 
-/* Waits to be told to go on, with no connection yet. */
+/* Waits to be told to go on. */
 static void paused(void)
 {
     if (rank == 0) {
@@ -200,7 +205,7 @@ int main(int argc, char **argv)
         {"stream", stream},       {"bursts", bursts},         {"mixed", mixed}, {"large", large},
         {"computing", computing}, {"ring_sleep", ring_sleep}, {"late", late},   {"idle", idle},
         {"endless", endless},     {"paused", paused},         {"die", die},     {"die_busy", die_busy},
-        {"crossing", crossing}};
+        {"crossing", crossing},   {"rally", short_rally}};
     test_begin();
     int played = 0;
     for (int argument = 1; argument < argc; argument++)

@@ -67,11 +67,23 @@ static void open_channel(void)
         fatal("%s", why.cause);
 }
 
+static bool may_sleep(struct alarm *alarm)
+{
+    return !rdma_channel.poll(channel) && rdma_channel.arm(channel, alarm) && !rdma_channel.poll(channel);
+}
+
 static void make_progress(void)
 {
     struct alarm alarm = {-1, NEVER};
-    if (!rdma_channel.poll(channel) && rdma_channel.arm(channel, &alarm) && !rdma_channel.poll(channel))
+    if (may_sleep(&alarm))
         poll(&(struct pollfd){alarm.fd, POLLIN, 0}, 1, milliseconds_until(alarm.deadline));
+}
+
+/* A channel with nothing to do needs no timer. */
+static void settle(void)
+{
+    for (struct alarm alarm = {-1, NEVER}; !may_sleep(&alarm) || alarm.deadline != NEVER;)
+        usleep(1000);
 }
 
 static void send_rank(int peer)
@@ -131,6 +143,7 @@ static void count_instructions(pid_t parent)
 
 static long idle_poll_cost(void)
 {
+    settle();
     shared->attached = false;
     shared->poll = 0;
     shared->fewest = LONG_MAX;

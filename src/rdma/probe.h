@@ -1,0 +1,13 @@
+/* Empty writes, which bring lost packets and lost peers to light. */
+#ifndef RDMA_PROBE_H
+#define RDMA_PROBE_H
+
+#include "rdma/queue.h"
+
+/* An empty write needs no credit, and its completion needs only the peer's device. False without room. */
+bool probe(struct queue *queue);
+
+/* Probes the queues that have fallen silent, if it is time. Returns when to call it again, at the latest. */
+int64_t probe_silent_queues(void);
+
+#endif
