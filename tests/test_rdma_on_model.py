@@ -63,6 +63,26 @@ def test_variations(job, profile):
     assert_ok(job(profile, FLOW, 4))
 
 
+@pytest.mark.parametrize(
+    ("profile", "way"),
+    [
+        ("two-port,rank=0", "direct"),
+        ("two-port,rank=2,memlock=2048", "direct"),
+        ("two-port,rank=1,max_srq_wr=0", "direct"),
+        ("roce,devices=2,rank=1", "cm"),
+        ("roce,devices=3,rank=3", "direct"),
+    ],
+)
+@pytest.mark.parametrize(("program", "protocol"), [(FLOW, "get"), (SIZES, "coop")])
+def test_one_rank_lacks_its_first_port(job, profile, way, program, protocol):
+    """The networks are not joined, so the others must reach that rank by their second ports."""
+    assert_ok(job(f"{profile},down=1", program, 4, rdma_connect=way, rendezvous=protocol))
+
+
+def test_slow_route_does_not_hold_up_the_rank(job):
+    assert_ok(job("roce", f"{verbs_model.PROGRAMS}/slow_route.c", 4, rdma_connect="direct"))
+
+
 @pytest.mark.parametrize("profile", ["infiniband", "two-port"])
 def test_queues_of_many_peers_fit_2_mib_of_memlock(job, profile):
     assert_ok(job(f"{profile},memlock=2048", "tests/suite/matching.c", 35))
@@ -156,12 +176,11 @@ def test_dead_link_is_retried_for_the_whole_timeout(job, way, timeout):
 
 
 @pytest.mark.parametrize("event", ["DEVICE_FATAL", "CQ_ERR", "SRQ_ERR"])
-def test_broken_device_names_device_port_and_gid(job, event):
+def test_broken_device_names_device_port_gid_and_peer(job, event):
     result = job(f"roce,rank=1,event={event},after=5", SIZES)
     assert result.returncode == 1
-    assert re.search(
-        r"rank 1 on \S+ rdma: .* model0:1 .*GID ::ffff:198.18.*the device reports", result.stderr
-    )
+    peer, port = r"rank 0 on \S+ \(GID ::ffff:198.18\S+\)", r"model0:1 .*GID ::ffff:198.18"
+    assert re.search(f"rdma: cannot reach {peer} through {port}.*the device reports", result.stderr)
 
 
 @pytest.mark.parametrize("event", ["COMM_EST", "QP_LAST_WQE_REACHED", "PORT_ACTIVE", "SM_CHANGE"])

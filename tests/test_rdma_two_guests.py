@@ -105,6 +105,12 @@ def results(mpi):
             job(scenes, "large", settings=f"RENDEZVOUS={protocol} RDMA_CONNECT={way}")
         )
     scripts["dead rail"] = dropping(SECOND_NETWORK, job(scenes, "large"))
+    # Only the subnets tell which ports belong together.
+    crossed = 'MINIMPI_RDMA_DEVICES=rxe$PMI_RANK,rxe$((1 - PMI_RANK)) exec "$0" large'
+    scripts["rails", "crossed"] = with_packet_counts(job("bash", "-c", crossed, scenes))
+    scripts["lose a port"] = "lab-rsh node2 rdma link delete rxe0"
+    for way in WAYS:
+        scripts["one port less", way] = with_packet_counts(job(scenes, "mixed", settings=f"RDMA_CONNECT={way}"))
     scripts["no IP"] = on_both("ip -4 address flush dev eth1") + job(
         scenes, "mixed", settings="RDMA_DEVICES=rxe1 STATS=1"
     )
@@ -161,11 +167,17 @@ def test_lost_packets_cost_only_time(results, case):
     assert re.search(r"counter packets [1-9]", result.stderr)
 
 
-@pytest.mark.parametrize("protocol", PROTOCOLS)
-def test_large_messages_use_both_rails(results, protocol):
+@pytest.mark.parametrize("case", [*PROTOCOLS, "crossed"])
+def test_large_messages_use_both_rails(results, case):
     """Each stripe of a message is at least 64 packets."""
-    counts = packet_counts(results["rails", protocol])
+    counts = packet_counts(results["rails", case])
     assert len(counts) == 2 and min(counts) >= 64
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_hosts_talk_over_the_rail_that_both_have(results, way):
+    first, second = packet_counts(results["one port less", way])
+    assert first == 0 and second > 300
 
 
 def test_fabric_without_ip_connects_directly(results):

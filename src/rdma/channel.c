@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define EAGER_LIMIT (16 * KIB)
@@ -62,7 +63,8 @@ static bool read_address(const struct address *published, struct rdma_address *a
 static bool compatible(const struct address *first, const struct address *second)
 {
     struct rdma_address a, b;
-    return read_address(first, &a) && read_address(second, &b) && endpoints_match(a.endpoints, b.endpoints);
+    return read_address(first, &a) && read_address(second, &b) &&
+           paths_find(&a, &b, true, (struct path[MAX_RAILS]){0}) > 0;
 }
 
 /* With little memory to lock, several transfers must still fit at once. */
@@ -86,30 +88,39 @@ struct peer *peer_of(int rank)
             rank, rdma.job->host_of(rank));
     const struct rdma_address *theirs = &peer->address;
     peer->rank = rank;
+    peer->path_count = paths_find(&rdma.address, theirs, rdma.job->rank < rank, peer->paths);
     peer->capacity = MIN(rdma.plan.frame_size, theirs->frame_size) - sizeof(struct trailer);
     peer->burst_limit = MIN(MOST_BURST, theirs->window / 2);
     list_init(&peer->waiting);
     peer->link = (struct link){
         .max_packet = peer->capacity - sizeof(packet_prefix),
         .eager_limit = EAGER_LIMIT,
-        .can_get = rdma.rails[0].port.endpoint.read_depth && theirs->endpoints[0].read_depth,
+        .can_get = peer_can_read(peer, 0),
         .can_put = true,
         .direct_from = cache_watches() ? EAGER_LIMIT : UNCACHED_DIRECT_FROM,
         .coop_from = SIZE_MAX, /* the adapter does the work, from whichever end */
-        .max_transfer = MIN(max_transfer(), theirs->max_transfer),
+        .max_transfer = MIN(rdma.address.max_transfer, theirs->max_transfer),
     };
     return peer;
+}
+
+static void count_pinned(struct rail *rail)
+{
+    if (!rail->counted)
+        rdma.counters[COUNT_PINNED_BYTES].value += rdma.memory_size + rail->receives.size;
+    rail->counted = true;
 }
 
 void peer_connected(struct peer *peer, struct connection *connection)
 {
     peer->connections[0] = connection;
-    peer->connected = true;
+    peer->queue = &connection->queue;
     peer->next_connected = rdma.connected;
     rdma.connected = peer;
     peer->credits = peer->address.window;
     tally(connection->id ? COUNT_CONNECTIONS_CM : COUNT_CONNECTIONS_DIRECT);
     rdma.counters[COUNT_PINNED_BYTES].value += connection->receives.size;
+    count_pinned(peer->queue->rail);
 }
 
 static const struct link *connect_peer(struct channel *channel, int rank)
@@ -132,13 +143,16 @@ static int poll_rail(struct rail *rail)
     if (unlikely(count < 0))
         completion_queue_failed(rail);
     for (int i = 0; i < count; i++)
-        (is_send_id(completions[i].wr_id) ? queue_completed : receive_completed)(&completions[i]);
+        if (is_send_id(completions[i].wr_id))
+            queue_completed(&completions[i]);
+        else
+            receive_completed(rail, &completions[i]);
     return count;
 }
 
 static bool expects_completions(const struct rail *rail)
 {
-    return rail->index == 0 || rail->completion_room < rail->completion_limit;
+    return rail->carries_frames || rail->completion_room < rail->completion_limit;
 }
 
 static bool poll_channel(struct channel *channel)
@@ -194,32 +208,25 @@ static bool prepare_sleep(struct reason *why)
 static bool prepare_buffers(struct reason *why)
 {
     const struct plan *plan = &rdma.plan;
-    struct rail *rail = &rdma.rails[0];
-    int receives = plan->shared_receives ? plan->receives : 0;
-    if (!pinned_allocate(&rdma.buffers, rail->pd, GREETING_ROOM + (plan->sends + receives) * plan->frame_size,
-                         IBV_ACCESS_LOCAL_WRITE) ||
-        !pinned_allocate(&rdma.mailbox, rail->pd,
-                         sizeof(struct mailbox) + plan->rings * RING_SLOTS * sizeof(struct slot),
-                         IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE))
-        return because_of_errno(why, "register buffers", rail->port.name);
-    rdma.counters[COUNT_PINNED_BYTES].value = rdma.buffers.size + rdma.mailbox.size;
-
-    *(struct trailer *)rdma.buffers.bytes =
+    size_t mailbox_at = GREETING_ROOM + plan->sends * plan->frame_size;
+    rdma.memory_size = mailbox_at + sizeof(struct mailbox) + plan->rings * RING_SLOTS * sizeof(struct slot);
+    if (!(rdma.memory = pages_allocate(rdma.memory_size)))
+        return because_of_errno(why, "allocate buffers", rdma.rails[0].port.name);
+    rdma.mailbox = (struct mailbox *)(rdma.memory + mailbox_at);
+    *(struct trailer *)rdma.memory =
         (struct trailer){.rank = rdma.job->rank,
                          .news = {.size = sizeof(struct trailer), .signals = SIGNAL_GREETING | SIGNAL_FREE}};
-    char *frames = rdma.buffers.bytes + GREETING_ROOM;
-    send_open(frames);
+    send_open(rdma.memory + GREETING_ROOM);
     rings_open();
-    for (int i = 0; i < receives; i++)
-        if (!receive_post(NULL, &rdma.buffers, frames + (plan->sends + i) * plan->frame_size))
-            return because_of_errno(why, "post a receive", rail->port.name);
-    return true;
+    return rail_prepare_for_frames(&rdma.rails[0], why);
 }
 
 /* Adapters pin their queues. While the job can still take another channel, see that one more fits. */
 static bool try_a_connection(struct reason *why)
 {
-    struct ibv_qp_init_attr attributes = rail_qp_attributes(&rdma.rails[0]);
+    struct queue queue;
+    queue_init(&queue, &rdma.rails[0], 0, 0);
+    struct ibv_qp_init_attr attributes = queue_attributes(&queue);
     struct ibv_qp *qp = verbs.create_qp(rdma.rails[0].pd, &attributes);
     if (!qp)
         return because_of_errno(why, "create a queue pair", rdma.rails[0].port.name);
@@ -229,9 +236,8 @@ static bool try_a_connection(struct reason *why)
 
 static void publish(struct address *mine)
 {
-    struct rdma_address address = {
-        .mailbox = (uintptr_t)rdma.mailbox.bytes,
-        .mailbox_key = rdma.mailbox.mr->rkey,
+    rdma.address = (struct rdma_address){
+        .mailbox = (uintptr_t)rdma.mailbox,
         .frame_size = rdma.plan.frame_size,
         .max_transfer = max_transfer(),
         .window = rdma.plan.window,
@@ -239,13 +245,13 @@ static void publish(struct address *mine)
     };
     struct text names = {0};
     for (int i = 0; i < rdma.rail_count; i++) {
-        address.endpoints[i] = rdma.rails[i].port.endpoint;
+        rdma.address.endpoints[i] = rdma.rails[i].port.endpoint;
         text_add(&names, "%s%s", i ? ", " : "", rdma.rails[i].port.name);
     }
     mine->size = address_size(rdma.rail_count);
-    memcpy(mine->bytes, &address, mine->size);
+    memcpy(mine->bytes, &rdma.address, mine->size);
     snprintf(rdma.channel.description, sizeof rdma.channel.description, "%s (%s)", names.chars,
-             fabric_name(address.endpoints[0].fabric));
+             fabric_name(rdma.address.endpoints[0].fabric));
     free(names.chars);
 }
 
@@ -256,9 +262,9 @@ static void close_channel(struct channel *channel)
     connections_close();
     cache_close();
     send_close();
-    pinned_free(&rdma.mailbox);
-    pinned_free(&rdma.buffers);
     rails_close();
+    if (rdma.memory)
+        munmap(rdma.memory, rdma.memory_size);
     for (int rank = 0; rank < rdma.job->size; rank++)
         free(rdma.peers[rank]);
     free(rdma.peers);
@@ -289,6 +295,7 @@ static struct channel *open_channel(const struct job *job, struct address *mine,
         close_channel(&rdma.channel);
         return NULL;
     }
+    count_pinned(&rdma.rails[0]);
     publish(mine);
     return &rdma.channel;
 }

@@ -116,7 +116,7 @@ void cm_ask(struct connection *connection)
 /* Left alone, a sender that finds no receive would wait 655 ms. Failure costs only speed. */
 static void shorten_rnr_wait(struct connection *connection)
 {
-    if (connection->queue.rail->srq)
+    if (connection->queue.qp->srq)
         verbs.modify_qp(connection->queue.qp, &(struct ibv_qp_attr){.min_rnr_timer = RNR_TIMER},
                         IBV_QP_MIN_RNR_TIMER);
 }

@@ -21,31 +21,21 @@
 pthread_mutex_t connection_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static struct connection **by_rank;
-static struct list timed; /* of connections, by `pending` */
+static struct list timed; /* of connections, by `pending`; only the service thread removes any */
 
 static bool carries_frames(const struct connection *connection)
 {
-    return connection->queue.rail->index == 0;
+    return connection->queue.path == 0;
 }
 
-static bool share_cm(const struct endpoint *a, const struct endpoint *b)
-{
-    return a->listener.any.sa_family && a->listener.any.sa_family == b->listener.any.sa_family;
-}
-
-bool endpoints_match(const struct endpoint *a, const struct endpoint *b)
-{
-    return a->fabric == b->fabric && (share_cm(a, b) || (a->datagram_qp && b->datagram_qp));
-}
-
-static struct connection *find_or_add(struct rail *rail, int rank, bool incoming)
+static struct connection *find_or_add(struct rail *rail, int rank, int path, bool incoming)
 {
     struct connection **link = &by_rank[rank];
-    while (*link && ((*link)->queue.rail != rail || (*link)->incoming != incoming))
+    while (*link && ((*link)->queue.path != path || (*link)->incoming != incoming))
         link = &(*link)->next;
     if (!*link) {
         struct connection *connection = *link = allocate(1, sizeof *connection);
-        queue_init(&connection->queue, rail, rank);
+        queue_init(&connection->queue, rail, rank, path);
         list_init(&connection->pending);
         connection->incoming = incoming;
         connection->pause = FIRST_PAUSE;
@@ -53,12 +43,17 @@ static struct connection *find_or_add(struct rail *rail, int rank, bool incoming
     return *link;
 }
 
+static bool has_qp(const struct connection *connection, const struct rail *rail, uint32_t qp_number)
+{
+    const struct queue *queue = &connection->queue;
+    return queue->rail->context == rail->context && queue->qp && queue->qp->qp_num == qp_number;
+}
+
 struct connection *connection_with_qp(const struct rail *rail, uint32_t qp_number)
 {
     for (int rank = 0; rank < rdma.job->size; rank++)
         for (struct connection *connection = by_rank[rank]; connection; connection = connection->next)
-            if (connection->queue.rail->context == rail->context && connection->queue.qp &&
-                connection->queue.qp->qp_num == qp_number)
+            if (has_qp(connection, rail, qp_number))
                 return connection;
     return NULL;
 }
@@ -77,7 +72,7 @@ static void drop_attempt(struct connection *connection)
     connection->state = CONNECTION_IDLE;
 }
 
-/* An extra rail that does not connect is just not used. */
+/* An extra path that does not connect is just not used. */
 static void give_up(struct connection *connection)
 {
     if (carries_frames(connection) || connection->state == CONNECTION_READY) {
@@ -94,13 +89,21 @@ void connection_retry(struct connection *connection)
     connection->retry_at = clock_now() + connection->pause;
 }
 
+/* Ends this attempt and all later ones because of `trouble`, and returns false. */
+static bool abandon(struct connection *connection)
+{
+    drop_attempt(connection);
+    give_up(connection);
+    return false;
+}
+
 bool connection_setback(struct connection *connection, const char *what)
 {
     bool lasting = errno == ENOMEM || errno == EPERM;
     because_of_errno(&connection->trouble, what, connection->queue.rail->port.name);
-    connection_retry(connection);
     if (lasting)
-        give_up(connection);
+        return abandon(connection);
+    connection_retry(connection);
     return false;
 }
 
@@ -130,7 +133,9 @@ uint8_t ack_timeout(void)
 bool connection_create_qp(struct connection *connection)
 {
     struct rail *rail = connection->queue.rail;
-    struct ibv_qp_init_attr attributes = rail_qp_attributes(rail);
+    if (carries_frames(connection) && !rail_prepare_for_frames(rail, &connection->trouble))
+        return abandon(connection);
+    struct ibv_qp_init_attr attributes = queue_attributes(&connection->queue);
     if (!connection->id)
         connection->queue.qp = verbs.create_qp(rail->pd, &attributes);
     else if (rdmacm.create_qp(connection->id, rail->pd, &attributes) == 0)
@@ -147,17 +152,13 @@ bool connection_post_receives(struct connection *connection)
     if (!memory->mr && rail->receive_room-- <= 0) {
         because(&connection->trouble, "Leave rdma out of MINIMPI_CHANNELS for a job of this size.",
                 "the device's completion queue is too small for so many peers");
-        connection_retry(connection);
-        give_up(connection);
-        return false;
+        return abandon(connection);
     }
     if (!memory->mr &&
         !pinned_allocate(memory, rail->pd, rdma.plan.receives * rdma.plan.frame_size, IBV_ACCESS_LOCAL_WRITE))
         return connection_setback(connection, "register receive buffers");
-    for (int i = 0; i < rdma.plan.receives; i++)
-        if (!receive_post(connection->queue.qp, memory, memory->bytes + i * rdma.plan.frame_size))
-            return connection_setback(connection, "post a receive");
-    return true;
+    return receive_post_all(rail, connection->queue.qp, memory) ||
+           connection_setback(connection, "post a receive");
 }
 
 struct hello connection_hello(const struct connection *connection, bool is_answer)
@@ -166,8 +167,9 @@ struct hello connection_hello(const struct connection *connection, bool is_answe
         .from = rdma.job->rank,
         .to = connection->queue.rank,
         .attempt = is_answer ? connection->their_attempt : connection->our_attempt,
+        .mailbox_key = carries_frames(connection) ? connection->queue.rail->mr->rkey : 0,
         .version = RDMA_WIRE_VERSION,
-        .rail = connection->queue.rail->index,
+        .path = connection->queue.path,
         .read_depth = connection->read_depth,
         .is_answer = is_answer,
     };
@@ -175,25 +177,34 @@ struct hello connection_hello(const struct connection *connection, bool is_answe
     return hello;
 }
 
+static bool is_welcome(const struct connection *connection, const struct hello *hello)
+{
+    enum connection_state state = connection->state;
+    if (hello->is_answer)
+        return state == CONNECTION_ASKING && hello->attempt == connection->our_attempt;
+    return state != CONNECTION_READY && hello->attempt >= connection->their_attempt &&
+           (state != CONNECTION_ASKING || hello->from < hello->to);
+}
+
 struct connection *connection_for(struct rail *rail, const struct hello *hello)
 {
     const struct job *job = rdma.job;
     if (memcmp(hello->token, job->token, TOKEN_SIZE) != 0 || hello->version != RDMA_WIRE_VERSION ||
         hello->to != (uint32_t)job->rank || hello->from >= (uint32_t)job->size || hello->from == hello->to ||
-        hello->rail != rail->index)
+        hello->path >= rdma.rail_count)
         return NULL;
-    struct connection *connection = find_or_add(rail, hello->from, !hello->is_answer && rail->index > 0);
-    enum connection_state state = connection->state;
-    if (hello->is_answer)
-        return state == CONNECTION_ASKING && hello->attempt == connection->our_attempt ? connection : NULL;
-
-    if (state == CONNECTION_READY || hello->attempt < connection->their_attempt ||
-        (state == CONNECTION_ASKING && hello->to < hello->from))
+    struct connection *connection =
+        find_or_add(rail, hello->from, hello->path, !hello->is_answer && hello->path > 0);
+    if (connection->queue.rail != rail || !is_welcome(connection, hello))
         return NULL;
-    if (state != CONNECTION_ACCEPTED || hello->attempt > connection->their_attempt) {
+    connection->queue.mailbox_key = hello->mailbox_key;
+    if (!hello->is_answer &&
+        (connection->state != CONNECTION_ACCEPTED || hello->attempt > connection->their_attempt)) {
         drop_attempt(connection);
         connection->their_attempt = hello->attempt;
         connection->read_depth = MIN(hello->read_depth, rail->port.endpoint.read_depth);
+        connection->closed = false; /* that was the earlier attempt */
+        connection->deadline = clock_now() + settings.timeout * SECOND;
         connection->state = CONNECTION_ACCEPTED;
     }
     return connection;
@@ -204,24 +215,23 @@ static void become_ready(struct connection *connection)
     connection->places_in_order =
         verbs.query_qp_data_in_order &&
         verbs.query_qp_data_in_order(connection->queue.qp, IBV_WR_RDMA_WRITE, 0) == 1;
-    list_remove(&connection->pending);
     connection->state = CONNECTION_READY;
 }
 
 void connection_established(struct connection *connection)
 {
     struct queue *queue = &connection->queue;
-    if (!connection_post_receives(connection))
+    if (connection_ready(connection) || !connection_post_receives(connection))
         return;
     if (carries_frames(connection)) {
         /* Not by queue_post(), whose counts belong to the rank's thread. */
-        struct ibv_sge part = {(uintptr_t)rdma.buffers.bytes, sizeof(struct trailer), rdma.buffers.mr->lkey};
+        struct ibv_sge part = {(uintptr_t)rdma.memory, sizeof(struct trailer), queue->rail->mr->lkey};
         struct ibv_send_wr greeting = {
             .wr_id = queue->id, .sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND};
         struct ibv_send_wr *refused;
         if ((errno = ibv_post_send(queue->qp, &greeting, &refused))) {
-            connection_setback(connection, "post a send");
-            give_up(connection);
+            because_of_errno(&connection->trouble, "post a send", queue->rail->port.name);
+            abandon(connection);
             return;
         }
         queue->posted = 1;
@@ -233,7 +243,7 @@ void connection_established(struct connection *connection)
 static void ask(struct connection *connection)
 {
     const struct endpoint *mine = &connection->queue.rail->port.endpoint;
-    bool direct = !share_cm(mine, &connection->theirs);
+    bool direct = !endpoints_share_cm(mine, &connection->theirs);
     if (connection->state == CONNECTION_IDLE) {
         connection->state = CONNECTION_ASKING;
         connection->our_attempt++;
@@ -266,6 +276,10 @@ int64_t connections_run_timers(void)
     list_each (node, &timed) {
         struct connection *connection = container_of(node, struct connection, pending);
         int64_t now = clock_now();
+        if (connection_ready(connection) && !connection->closed) {
+            list_remove(node);
+            continue;
+        }
         if (now >= connection->deadline) {
             run_out_of_time(connection);
             continue;
@@ -281,11 +295,11 @@ int64_t connections_run_timers(void)
 
 /* The rest is for the rank's thread. */
 
-struct connection *connection_want(struct rail *rail, int rank, const struct endpoint *theirs)
+struct connection *connection_want(const struct peer *peer, int path)
 {
     pthread_mutex_lock(&connection_lock);
-    struct connection *connection = find_or_add(rail, rank, false);
-    connection->theirs = *theirs;
+    struct connection *connection = find_or_add(&rdma.rails[peer->paths[path].ours], peer->rank, path, false);
+    connection->theirs = peer->address.endpoints[peer->paths[path].theirs];
     if (list_empty(&connection->pending)) {
         connection->deadline = clock_now() + settings.timeout * SECOND;
         list_append(&timed, &connection->pending);
@@ -295,13 +309,13 @@ struct connection *connection_want(struct rail *rail, int rank, const struct end
     return connection;
 }
 
-struct connection *connection_heard(int rank, uint32_t qp_number)
+struct connection *connection_heard(const struct rail *rail, int rank, uint32_t qp_number)
 {
     pthread_mutex_lock(&connection_lock);
-    struct connection *connection = find_or_add(&rdma.rails[0], rank, false);
-    if (!connection->queue.qp || connection->queue.qp->qp_num != qp_number)
-        connection = NULL;
-    else if (connection->state != CONNECTION_READY)
+    struct connection *connection = by_rank[rank];
+    while (connection && !(carries_frames(connection) && has_qp(connection, rail, qp_number)))
+        connection = connection->next;
+    if (connection && !connection_ready(connection))
         become_ready(connection);
     pthread_mutex_unlock(&connection_lock);
     return connection;

@@ -1,7 +1,8 @@
 /* Reliable connections, made on first use.
  *
  * The service thread does every handshake, so a rank that computes still answers, and silence can only mean
- * that it is out of reach. It holds the lock of connection.c whenever it is awake, and never calls the core.
+ * that it is out of reach. It never calls the core. It holds connection_lock whenever it is awake, except
+ * in calls that may wait for the network; meanwhile a connection may be added, or become ready.
  * Once a connection is ready, its queue belongs to the rank's own thread. */
 #ifndef RDMA_CONNECTION_H
 #define RDMA_CONNECTION_H
@@ -20,7 +21,7 @@ struct connection {
     struct queue queue;
     _Atomic enum connection_state state;
     struct connection *next; /* with the same peer */
-    bool incoming;           /* on an extra rail, each rank posts only to a connection that it asked for */
+    bool incoming;           /* on an extra path, each rank posts only to a connection that it asked for */
     bool closed;             /* by the peer; reported at `deadline` */
     bool places_in_order;
     uint8_t read_depth;
@@ -43,13 +44,12 @@ static inline bool connection_ready(const struct connection *connection)
 
 void connections_open(void);
 void connections_close(void);
-bool endpoints_match(const struct endpoint *a, const struct endpoint *b);
 
 /* Starts to connect. When the connection becomes ready, a sleep ends and a poll returns true. */
-struct connection *connection_want(struct rail *rail, int rank, const struct endpoint *theirs);
+struct connection *connection_want(const struct peer *peer, int path);
 
 /* A first frame has come from this queue pair. Returns its connection, now ready, or NULL for a wrong one. */
-struct connection *connection_heard(int rank, uint32_t qp_number);
+struct connection *connection_heard(const struct rail *rail, int rank, uint32_t qp_number);
 
 /* The peer of a queue pair, or -1. */
 int connection_rank(const struct rail *rail, uint32_t qp_number);

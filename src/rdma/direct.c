@@ -1,5 +1,8 @@
 /* Connects by LID or GID, for fabrics without IP. The hellos travel as datagrams between published UD queue
- * pairs. Those may be lost, so a request is repeated until it is answered. */
+ * pairs. Those may be lost, so a request is repeated until it is answered.
+ *
+ * On RoCE, a call that takes a route waits up to a second for the neighbour's address. So it is made without
+ * connection_lock. */
 #include "rdma/connection.h"
 
 #include "util/memory.h"
@@ -88,18 +91,18 @@ int direct_fd(const struct rail *rail)
     return rail->datagrams ? rail->datagrams->events->fd : -1;
 }
 
-static struct ibv_ah_attr path_to(const struct rail *rail, const struct endpoint *theirs)
+static struct ibv_ah_attr route_to(const struct rail *rail, const struct endpoint *theirs)
 {
     const struct endpoint *mine = &rail->port.endpoint;
     bool same_subnet = memcmp(&mine->gid, &theirs->gid, 8) == 0;
-    struct ibv_ah_attr path = {
+    struct ibv_ah_attr route = {
         .grh = {.sgid_index = rail->port.gid_index, .hop_limit = HOP_LIMIT},
         .dlid = theirs->lid,
         .is_global = mine->needs_grh || theirs->needs_grh || !same_subnet,
         .port_num = rail->port.number,
     };
-    memcpy(&path.grh.dgid, &theirs->gid, sizeof path.grh.dgid);
-    return path;
+    memcpy(&route.grh.dgid, &theirs->gid, sizeof route.grh.dgid);
+    return route;
 }
 
 /* A datagram needs no answer to complete, so waiting takes microseconds, and saves keeping its address. */
@@ -113,26 +116,18 @@ static void wait_until_sent(struct datagrams *datagrams)
         modify(datagrams->qp, (struct ibv_qp_attr){.qp_state = IBV_QPS_RTS}, 0);
 }
 
-/* A failure counts as a lost datagram. */
-static void send_hello(struct connection *connection, const struct endpoint *theirs, bool is_answer)
+/* False with errno if there is no path. Any other failure counts as a lost datagram. */
+static bool send_first_letter(struct rail *rail, const struct endpoint *theirs)
 {
-    struct rail *rail = connection->queue.rail;
     struct datagrams *datagrams = rail->datagrams;
     while (ibv_poll_cq(datagrams->sent, 1, &(struct ibv_wc){0}) > 0)
         ; /* what completed after we had stopped waiting */
-    struct ibv_ah_attr path = path_to(rail, theirs);
-    struct ibv_ah *address = verbs.create_ah(rail->pd, &path);
-    if (!address) {
-        because(&connection->trouble, CHECK_THE_FABRIC, "there is no path to it (%s)", strerror(errno));
-        /* On RoCE, finding that out can hold this thread for a second. An extra rail is not worth another. */
-        if (rail->index > 0)
-            connection->deadline = 0;
-        return;
-    }
-    struct datagram *datagram = (struct datagram *)datagrams->letters.bytes;
-    *datagram = (struct datagram){connection_hello(connection, is_answer), rail->port.endpoint,
-                                  connection->queue.qp->qp_num, connection->first_psn};
-    struct ibv_sge part = {(uintptr_t)datagram, sizeof *datagram, datagrams->letters.mr->lkey};
+    struct ibv_ah_attr route = route_to(rail, theirs);
+    struct ibv_ah *address = verbs.create_ah(rail->pd, &route);
+    if (!address)
+        return false;
+    struct ibv_sge part = {(uintptr_t)datagrams->letters.bytes, sizeof(struct datagram),
+                           datagrams->letters.mr->lkey};
     struct ibv_send_wr *refused, request = {
                                      .sg_list = &part,
                                      .num_sge = 1,
@@ -143,6 +138,23 @@ static void send_hello(struct connection *connection, const struct endpoint *the
     if (ibv_post_send(datagrams->qp, &request, &refused) == 0)
         wait_until_sent(datagrams);
     verbs.destroy_ah(address);
+    return true;
+}
+
+static void send_hello(struct connection *connection, struct endpoint theirs, bool is_answer)
+{
+    struct rail *rail = connection->queue.rail;
+    *(struct datagram *)rail->datagrams->letters.bytes =
+        (struct datagram){connection_hello(connection, is_answer), rail->port.endpoint,
+                          connection->queue.qp->qp_num, connection->first_psn};
+    pthread_mutex_unlock(&connection_lock);
+    int error = send_first_letter(rail, &theirs) ? 0 : errno;
+    pthread_mutex_lock(&connection_lock);
+    if (!error)
+        return;
+    because(&connection->trouble, CHECK_THE_FABRIC, "there is no path to it (%s)", strerror(error));
+    if (connection->queue.path > 0) /* which is not worth another second of this thread */
+        connection->deadline = 0;
 }
 
 static bool create_qp(struct connection *connection)
@@ -163,7 +175,7 @@ static bool join_qp(struct connection *connection, const struct datagram *theirs
     const struct rail *rail = connection->queue.rail;
     struct ibv_qp_attr to_receive = {
         .qp_state = IBV_QPS_RTR,
-        .ah_attr = path_to(rail, &theirs->from),
+        .ah_attr = route_to(rail, &theirs->from),
         .path_mtu = MIN(rail->port.endpoint.mtu, theirs->from.mtu),
         .dest_qp_num = theirs->qp,
         .rq_psn = theirs->first_psn,
@@ -178,19 +190,23 @@ static bool join_qp(struct connection *connection, const struct datagram *theirs
         .rnr_retry = RNR_RETRY_FOREVER,
         .timeout = ack_timeout(),
     };
-    return (modify(connection->queue.qp, to_receive,
-                   IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
-                       IBV_QP_MIN_RNR_TIMER) &&
-            modify(connection->queue.qp, to_send,
-                   IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
-                       IBV_QP_TIMEOUT)) ||
-           connection_setback(connection, "connect a queue pair");
+    pthread_mutex_unlock(&connection_lock);
+    bool joined = modify(connection->queue.qp, to_receive,
+                         IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
+                             IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER) &&
+                  modify(connection->queue.qp, to_send,
+                         IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                             IBV_QP_TIMEOUT);
+    int error = errno;
+    pthread_mutex_lock(&connection_lock);
+    errno = error;
+    return joined || connection_setback(connection, "connect a queue pair");
 }
 
 void direct_ask(struct connection *connection)
 {
     if (connection->queue.qp || create_qp(connection))
-        send_hello(connection, &connection->theirs, false);
+        send_hello(connection, connection->theirs, false);
 }
 
 static void take_datagram(struct rail *rail, const struct datagram *datagram)
@@ -203,7 +219,7 @@ static void take_datagram(struct rail *rail, const struct datagram *datagram)
             connection_established(connection);
     } else if (connection->queue.qp || (create_qp(connection) && connection_post_receives(connection) &&
                                         join_qp(connection, datagram))) {
-        send_hello(connection, &datagram->from, true);
+        send_hello(connection, datagram->from, true);
     }
 }
 

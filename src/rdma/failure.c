@@ -52,13 +52,12 @@ void failure_take_event(struct rail *rail, const struct ibv_async_event *event)
         }
         break;
     case IBV_EVENT_CQ_ERR: /* the ports of one device may share their events */
-        for (int i = 0; i < rdma.rail_count; i++)
-            if (rdma.rails[i].cq == event->element.cq)
-                rail = &rdma.rails[i];
-        rail_failed(rail, name);
-        break;
     case IBV_EVENT_SRQ_ERR:
-        rail_failed(&rdma.rails[0], name);
+        for (struct rail *each = rdma.rails; each < rdma.rails + rdma.rail_count; each++)
+            if (event->event_type == IBV_EVENT_CQ_ERR ? each->cq == event->element.cq
+                                                      : each->srq == event->element.srq)
+                rail = each;
+        rail_failed(rail, name);
         break;
     case IBV_EVENT_DEVICE_FATAL:
         rail_failed(rail, name);
@@ -68,18 +67,43 @@ void failure_take_event(struct rail *rail, const struct ibv_async_event *event)
     }
 }
 
+static const struct endpoint *far_end(const struct peer *peer, const struct rail *rail)
+{
+    for (int i = 0; i < peer->path_count; i++)
+        if (peer->paths[i].ours == rail->index)
+            return &peer->address.endpoints[peer->paths[i].theirs];
+    return NULL;
+}
+
+/* Counts the peers that we have talked to and that the rail leads to, and finds the lowest. */
+static int peers_behind(const struct rail *rail, int *lowest)
+{
+    int count = 0;
+    for (int rank = rdma.job->size - 1; rank >= 0; rank--)
+        if (rdma.peers[rank] && far_end(rdma.peers[rank], rail)) {
+            *lowest = rank;
+            count++;
+        }
+    return count;
+}
+
 void failure_report(const struct rail *rail, int rank, const struct reason *why)
 {
     const struct port *port = &rail->port;
     struct ibv_port_attr state = {0};
     bool down = verbs.query_port(rail->context, port->number, &state) == 0 && state.state != IBV_PORT_ACTIVE;
+    int peers = rank >= 0 ? 1 : peers_behind(rail, &rank);
+    const struct endpoint *theirs = peers ? far_end(peer_of(rank), rail) : NULL;
     struct text text = {0};
-    if (rank >= 0)
-        text_add(&text, "cannot reach rank %d on %s (%s) through", rank, rdma.job->host_of(rank),
-                 endpoint_text(&peer_of(rank)->address.endpoints[rail->index]).chars);
-    fatal("rdma: %s %s (%s, %s at index %d%s): %s.\n%s", rank >= 0 ? text.chars : "cannot go on with",
-          port->name, fabric_name(port->endpoint.fabric), endpoint_text(&port->endpoint).chars,
-          port->gid_index, down ? ", now down" : "", why->cause, why->remedy);
+    if (theirs)
+        text_add(&text, "cannot reach rank %d on %s (%s)", rank, rdma.job->host_of(rank),
+                 endpoint_text(theirs).chars);
+    if (peers > 1)
+        text_add(&text, " and %d more", peers - 1);
+    fatal("rdma: %s %s %s (%s, %s at index %d%s): %s.\n%s", theirs ? text.chars : "cannot go on",
+          theirs ? "through" : "with", port->name, fabric_name(port->endpoint.fabric),
+          endpoint_text(&port->endpoint).chars, port->gid_index, down ? ", now down" : "", why->cause,
+          why->remedy);
 }
 
 void failure_check(void)

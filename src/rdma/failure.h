@@ -19,7 +19,7 @@ void failure_take_event(struct rail *rail, const struct ibv_async_event *event);
 /* For the rank's thread: reports what the service thread has met, if anything. */
 void failure_check(void);
 
-/* Names the port, both GIDs and the peer. `rank` is -1 if no one peer is concerned. */
+/* Names the port, both GIDs and the peer. With -1 for `rank`, it concerns all of the rail's peers. */
 COLD _Noreturn void failure_report(const struct rail *rail, int rank, const struct reason *why);
 
 #endif

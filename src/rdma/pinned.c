@@ -14,13 +14,21 @@
 #define SMALL_FRAME (PACKET_LEAST + HEADER_ROOM)
 #define MOST_WINDOW 64
 
+char *pages_allocate(size_t size)
+{
+    char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (bytes == MAP_FAILED)
+        return NULL;
+    madvise(bytes, size, MADV_DONTFORK); /* or fork would copy every pinned page */
+    return bytes;
+}
+
 bool pinned_allocate(struct pinned *pinned, struct ibv_pd *pd, size_t size, int access)
 {
     size = roundup(size, (size_t)getpagesize());
-    char *bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (bytes == MAP_FAILED)
+    char *bytes = pages_allocate(size);
+    if (!bytes)
         return false;
-    madvise(bytes, size, MADV_DONTFORK); /* or fork would copy every pinned page */
     struct ibv_mr *mr = verbs.reg_mr(pd, bytes, size, access);
     if (!mr) {
         munmap(bytes, size);
@@ -64,11 +72,11 @@ static size_t clamp(size_t value, size_t least, size_t most)
 }
 
 /* Our buffers take up to half of the limit and the program's a quarter. The rest is for the queues, which
- * adapters pin too. */
-struct plan pinned_plan(const struct rail *rail)
+ * adapters pin too. With more rails, the buffers' half leaves room for a second to carry frames. */
+struct plan pinned_plan(const struct rail *rail, bool more_rails)
 {
     const struct ibv_device_attr *device = &rail->port.limits;
-    size_t limit = lockable_bytes(rail->pd), budget = MIN(limit / 2, MOST_BUFFER_BYTES);
+    size_t limit = lockable_bytes(rail->pd), budget = MIN(limit / (more_rails ? 4 : 2), MOST_BUFFER_BYTES);
     size_t peers = MAX(rdma.job->size - 1, 1), most_for_one = MOST_WINDOW + SPARE_RECEIVES;
 
     /* iWARP ends a connection that finds the queue empty, as a shared one may be. */

@@ -27,12 +27,15 @@ struct plan {
 #define MOST_INLINE 220
 #define WRITABLE_ACCESS (IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ)
 
-/* Zeroed whole pages. False with errno on failure. */
+/* Zeroed pages that a child does not inherit, or NULL with errno. */
+char *pages_allocate(size_t size);
+
+/* The same, registered. False with errno on failure. */
 bool pinned_allocate(struct pinned *pinned, struct ibv_pd *pd, size_t size, int access);
 void pinned_free(struct pinned *pinned);
 
-/* `rail` is the one that carries frames, and needs only its protection domain so far. */
-struct plan pinned_plan(const struct rail *rail);
+/* `rail` is the first, and needs only its protection domain so far. */
+struct plan pinned_plan(const struct rail *rail, bool more_rails);
 
 #define CHECK_THE_DEVICE "Check the device with ibv_devinfo, and the kernel's log."
 

@@ -5,6 +5,7 @@
 #include "util/settings.h"
 #include <arpa/inet.h>
 #include <errno.h>
+#include <ifaddrs.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -75,6 +76,27 @@ static bool choose_gid(struct ibv_context *context, const struct ibv_port_attr *
     return best >= 0 || iwarp;
 }
 
+/* A RoCE port's GID is an address of its interface. Any other is alone in its subnet. */
+static int subnet_bits(const struct endpoint *endpoint)
+{
+    struct ifaddrs *interfaces;
+    if (endpoint->fabric == FABRIC_INFINIBAND)
+        return 64;
+    if (getifaddrs(&interfaces) != 0)
+        return 128;
+    bool v4 = IN6_IS_ADDR_V4MAPPED(&endpoint->gid);
+    size_t size = v4 ? 4 : 16,
+           at = v4 ? offsetof(struct sockaddr_in, sin_addr) : offsetof(struct sockaddr_in6, sin6_addr);
+    int bits = 128;
+    for (const struct ifaddrs *each = interfaces; each && bits == 128; each = each->ifa_next)
+        if (each->ifa_addr && each->ifa_netmask && each->ifa_addr->sa_family == (v4 ? AF_INET : AF_INET6) &&
+            memcmp((char *)each->ifa_addr + at, endpoint->gid.s6_addr + 16 - size, size) == 0)
+            for (size_t i = 0; i < size; i++)
+                bits -= 8 - __builtin_popcount(((uint8_t *)each->ifa_netmask)[at + i]);
+    freeifaddrs(interfaces);
+    return bits;
+}
+
 /* In Gb/s. Both fields have one bit set. */
 static int port_rate(const struct ibv_port_attr *state)
 {
@@ -126,6 +148,9 @@ static bool examine_port(struct ibv_context *context, struct port *port, struct 
                              "port %s has no GID with index %d", port->name, (int)settings.rdma_gid);
     port->max_message = state.max_msg_sz;
     port->preference = port->endpoint.fabric * 10000 + port_rate(&state);
+    for (const char *letter = port->name; *letter; letter++)
+        port->endpoint.name_hash = 31 * port->endpoint.name_hash + (uint8_t)*letter;
+    port->endpoint.subnet_bits = subnet_bits(&port->endpoint);
     port->endpoint.lid = state.lid;
     port->endpoint.mtu = state.active_mtu;
     port->endpoint.needs_grh =
@@ -185,7 +210,7 @@ static bool survey_named(struct survey *survey, struct ibv_device **devices, cha
                    "there is no RDMA device \"%s\"", name);
 }
 
-/* Equal ports go by subnet, so that rails line up between hosts whatever their devices are called. */
+/* Equal ports go by subnet, so that hosts have the same first rail whatever their devices are called. */
 static int better_first(const void *first, const void *second)
 {
     const struct port *a = first, *b = second;

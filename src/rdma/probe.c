@@ -18,8 +18,8 @@ bool probe(struct queue *queue)
 {
     if (!queue_has_room(queue, 1))
         return false;
-    const struct peer *peer = rdma.peers[queue->rank];
-    queue_set_remote(queue, peer->address.mailbox, peer->address.mailbox_key);
+    /* No key is checked for an empty write, so on an extra path 0 will do. */
+    queue_set_remote(queue, rdma.peers[queue->rank]->address.mailbox, queue->mailbox_key);
     queue->request.num_sge = 0;
     queue_post(queue, IBV_WR_RDMA_WRITE, IBV_SEND_SIGNALED, NULL);
     queue->request.num_sge = 1;
@@ -49,8 +49,8 @@ int64_t probe_silent_queues(void)
         return next_look;
     bool again = false;
     for (struct peer *peer = rdma.connected; peer; peer = peer->next_connected) {
-        again |= look_at(&peer->connections[0]->queue, peer->credits == 0);
-        for (int i = 1; i < MAX_RAILS; i++)
+        again |= look_at(peer->queue, peer->credits == 0);
+        for (int i = 1; i < peer->path_count; i++)
             if (peer->connections[i] && connection_ready(peer->connections[i]))
                 again |= look_at(&peer->connections[i]->queue, false);
     }

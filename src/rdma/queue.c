@@ -4,14 +4,39 @@
 #include <string.h>
 #include <unistd.h>
 
-void queue_init(struct queue *queue, struct rail *rail, int rank)
+#define SIGNAL_EVERY 32
+#define EXTRA_PATH_DEPTH 32
+
+void queue_init(struct queue *queue, struct rail *rail, int rank, int path)
 {
+    int depth = MIN(path == 0 ? rdma.plan.depth : EXTRA_PATH_DEPTH, rail->port.limits.max_qp_wr);
     *queue = (struct queue){
         .rail = rail,
         .rank = rank,
-        .id = (uint32_t)(rank * MAX_RAILS + rail->index) << 1 | 1,
+        .path = path,
+        .depth = depth,
+        .signal_every = MIN(SIGNAL_EVERY, MIN(depth, rdma.plan.sends) / 2),
+        .max_inline = path == 0 ? MIN(rdma.plan.max_inline, rail->port.max_inline) : 0,
+        .id = (uint32_t)(rank * MAX_RAILS + path) << 1 | 1,
         .end = &queue->oldest,
         .request = {.sg_list = &queue->part, .num_sge = 1},
+    };
+}
+
+struct ibv_qp_init_attr queue_attributes(const struct queue *queue)
+{
+    struct ibv_srq *srq = queue->path == 0 ? queue->rail->srq : NULL;
+    uint32_t receives = queue->path == 0 ? rdma.plan.receives : 1;
+    return (struct ibv_qp_init_attr){
+        .send_cq = queue->rail->cq,
+        .recv_cq = queue->rail->cq,
+        .srq = srq,
+        .cap = {.max_send_wr = queue->depth,
+                .max_recv_wr = srq ? 0 : receives,
+                .max_send_sge = 1,
+                .max_recv_sge = srq ? 0 : 1,
+                .max_inline_data = queue->max_inline},
+        .qp_type = IBV_QPT_RC,
     };
 }
 

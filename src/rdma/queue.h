@@ -18,12 +18,14 @@ struct queue {
     struct ibv_qp *qp;
     struct rail *rail;
     uint32_t posted, signalled, completed; /* the numbers of the last such requests */
-    uint32_t id;                           /* the lower half of every wr_id; the number is the upper */
-    uint32_t posted_at_look, silent_looks; /* for probe.c */
+    uint32_t depth, signal_every, max_inline;
+    uint32_t id;          /* the lower half of every wr_id; the number is the upper */
+    uint32_t mailbox_key; /* the peer's, on the first path */
     struct work *oldest, **end;
     struct ibv_send_wr request; /* kept between posts, which saves clearing it */
     struct ibv_sge part;
-    int rank;
+    uint32_t posted_at_look, silent_looks; /* for probe.c */
+    int rank, path;
 };
 
 /* A receive's wr_id is the address of its buffer, and so even. */
@@ -32,7 +34,8 @@ static inline bool is_send_id(uint64_t wr_id)
     return wr_id & 1;
 }
 
-void queue_init(struct queue *queue, struct rail *rail, int rank);
+void queue_init(struct queue *queue, struct rail *rail, int rank, int path);
+struct ibv_qp_init_attr queue_attributes(const struct queue *queue);
 
 /* Finishes the work up to this completion, or ends the job if it failed. */
 void queue_completed(const struct ibv_wc *completion);
@@ -41,7 +44,7 @@ COLD _Noreturn void queue_post_failed(const struct queue *queue, int error);
 
 static inline bool queue_has_room(const struct queue *queue, uint32_t requests)
 {
-    if (likely(queue->posted - queue->completed + requests <= queue->rail->depth &&
+    if (likely(queue->posted - queue->completed + requests <= queue->depth &&
                queue->rail->completion_room > 0))
         return true;
     tally(COUNT_STALLS_QUEUE);
@@ -66,7 +69,7 @@ static ALWAYS_INLINE void queue_post(struct queue *queue, enum ibv_wr_opcode opc
                                      struct work *work)
 {
     uint32_t number = ++queue->posted;
-    if (flags & IBV_SEND_SIGNALED || number - queue->signalled >= queue->rail->signal_every) {
+    if (flags & IBV_SEND_SIGNALED || number - queue->signalled >= queue->signal_every) {
         flags |= IBV_SEND_SIGNALED;
         queue->signalled = number;
         queue->rail->completion_room--;

@@ -6,9 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#define SIGNAL_EVERY 32
-#define EXTRA_RAIL_DEPTH 32
-
 struct ibv_comp_channel *events_create(struct ibv_context *context)
 {
     struct ibv_comp_channel *events = verbs.create_comp_channel(context);
@@ -28,45 +25,42 @@ bool events_rearm(struct ibv_comp_channel *events, struct ibv_cq *cq)
 
 /* A completion queue that overflows is dead, and the largest cannot hold a request for every slot of every
  * send queue. So the signalled ones are rationed, with room left for a broken connection to flush. */
-static bool create_queues(struct rail *rail)
+static bool create_cq(struct rail *rail)
 {
     const struct ibv_device_attr *device = &rail->port.limits;
     const struct plan *plan = &rdma.plan;
-    bool first = rail->index == 0;
-    rail->depth = MIN(first ? plan->depth : EXTRA_RAIL_DEPTH, device->max_qp_wr);
-    rail->max_inline = first ? MIN(plan->max_inline, rail->port.max_inline) : 0;
-    rail->signal_every = MIN(SIGNAL_EVERY, MIN((int)rail->depth, plan->sends) / 2);
-
-    int queues = !first ? 0 : plan->shared_receives ? 1 : MAX(rdma.job->size - 1, 1);
+    int queues = plan->shared_receives ? 1 : MAX(rdma.job->size - 1, 1);
     rail->receive_room = MIN(queues, device->max_cqe * INT64_C(3) / 4 / plan->receives);
     int receives = rail->receive_room * plan->receives;
-    int sends = MIN(MAX(8 * plan->sends, 2 * (int)rail->depth), device->max_cqe - receives);
+    int sends =
+        MIN(MAX(8 * plan->sends, 2 * MIN(plan->depth, device->max_qp_wr)), device->max_cqe - receives);
     rail->completion_room = rail->completion_limit = sends / 2;
 
-    if (!(rail->events = events_create(rail->context)) ||
-        !(rail->cq = verbs.create_cq(rail->context, receives + sends, NULL, rail->events, 0)))
-        return false;
-    if (!first)
-        return pinned_allocate(&rail->scratch, rail->pd, 1, WRITABLE_ACCESS);
-    struct ibv_srq_init_attr shared = {.attr = {.max_wr = plan->receives, .max_sge = 1}};
-    return !plan->shared_receives || (rail->srq = verbs.create_srq(rail->pd, &shared));
+    return (rail->events = events_create(rail->context)) &&
+           (rail->cq = verbs.create_cq(rail->context, receives + sends, NULL, rail->events, 0));
 }
 
-struct ibv_qp_init_attr rail_qp_attributes(const struct rail *rail)
+bool rail_prepare_for_frames(struct rail *rail, struct reason *why)
 {
-    return (struct ibv_qp_init_attr){
-        .send_cq = rail->cq,
-        .recv_cq = rail->cq,
-        .srq = rail->srq,
-        .cap = {.max_send_wr = rail->depth,
-                .max_recv_wr = rail->srq          ? 0
-                               : rail->index == 0 ? rdma.plan.receives
-                                                  : 1,
-                .max_send_sge = 1,
-                .max_recv_sge = rail->srq ? 0 : 1,
-                .max_inline_data = rail->max_inline},
-        .qp_type = IBV_QPT_RC,
-    };
+    const struct plan *plan = &rdma.plan;
+    const char *name = rail->port.name;
+    if (rail->mr)
+        return rail->carries_frames || because(why, CHECK_THE_DEVICE, "%s has no buffers", name);
+    if (!(rail->mr = verbs.reg_mr(rail->pd, rdma.memory, rdma.memory_size,
+                                  IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE)))
+        return because_of_errno(why, "register buffers", name);
+    if (plan->shared_receives) {
+        struct ibv_srq_init_attr shared = {.attr = {.max_wr = plan->receives, .max_sge = 1}};
+        if (!(rail->srq = verbs.create_srq(rail->pd, &shared)))
+            return because_of_errno(why, "create the receive queue", name);
+        if (!pinned_allocate(&rail->receives, rail->pd, plan->receives * plan->frame_size,
+                             IBV_ACCESS_LOCAL_WRITE))
+            return because_of_errno(why, "register receive buffers", name);
+        if (!receive_post_all(rail, NULL, &rail->receives))
+            return because_of_errno(why, "post a receive", name);
+    }
+    rail->carries_frames = true;
+    return true;
 }
 
 static void rail_close(struct rail *rail)
@@ -75,6 +69,9 @@ static void rail_close(struct rail *rail)
     pinned_free(&rail->scratch);
     if (rail->srq)
         verbs.destroy_srq(rail->srq);
+    pinned_free(&rail->receives);
+    if (rail->mr)
+        verbs.dereg_mr(rail->mr);
     if (rail->cq)
         verbs.destroy_cq(rail->cq);
     if (rail->events)
@@ -88,7 +85,7 @@ static void rail_close(struct rail *rail)
 }
 
 /* Offers both ways to connect where it can, since the peer may have only one. */
-static bool rail_open(struct rail *rail, struct reason *why)
+static bool rail_open(struct rail *rail, bool more_rails, struct reason *why)
 {
     const char *name = rail->port.name;
     bool iwarp = rail->port.endpoint.fabric == FABRIC_IWARP;
@@ -107,9 +104,11 @@ static bool rail_open(struct rail *rail, struct reason *why)
         return because_of_errno(why, "open the device", name);
     fcntl(rail->context->async_fd, F_SETFL, O_NONBLOCK);
     if (rail->index == 0)
-        rdma.plan = pinned_plan(rail);
-    if (!create_queues(rail))
-        return because_of_errno(why, "create the queues", name);
+        rdma.plan = pinned_plan(rail, more_rails);
+    if (!create_cq(rail))
+        return because_of_errno(why, "create the completion queue", name);
+    if ((rail->index > 0 || more_rails) && !pinned_allocate(&rail->scratch, rail->pd, 1, WRITABLE_ACCESS))
+        return because_of_errno(why, "register buffers", name);
     if (may_be_direct && !direct_open(rail))
         return because_of_errno(why, "create the queue pair for handshakes", name);
     return true;
@@ -126,7 +125,7 @@ bool rails_open(struct reason *why)
             break;
         struct rail *rail = &rdma.rails[rdma.rail_count];
         *rail = (struct rail){.index = rdma.rail_count, .port = ports[i]};
-        if (rail_open(rail, why))
+        if (rail_open(rail, i + 1 < count && ports[i + 1].preference == ports[i].preference, why))
             rdma.rail_count++;
         else
             rail_close(rail);

@@ -1,11 +1,12 @@
 /* The state of the RDMA channel. docs/rdma.md explains the protocols and maps the files.
  *
- * Only the rank's own thread uses this state after open, except for the parts that then stay constant, and
- * `attention`. */
+ * Only the rank's own thread uses this state after open, except for the parts that then stay constant,
+ * `attention`, and what rail_prepare_for_frames() makes. */
 #ifndef RDMA_RDMA_H
 #define RDMA_RDMA_H
 
 #include "core/channel.h"
+#include "rdma/path.h"
 #include "rdma/rail.h"
 #include "util/list.h"
 #include <stdatomic.h>
@@ -36,6 +37,8 @@ enum rdma_counter {
 };
 
 struct peer {
+    struct queue *queue; /* of the first path, which carries all frames; NULL until that is connected */
+
     /* Sending. */
     struct buffer *batch;                    /* the frame being filled, or NULL; it always has a credit */
     size_t filled, capacity;                 /* bytes for packets in it */
@@ -65,8 +68,9 @@ struct peer {
     uint64_t streak_began;
 
     int rank;
-    bool connected;                            /* connections[0] is ready */
-    struct connection *connections[MAX_RAILS]; /* NULL until needed; the first carries all frames */
+    int path_count;
+    struct path paths[MAX_RAILS];
+    struct connection *connections[MAX_RAILS]; /* by path; NULL until needed */
     struct peer *next_connected;
     struct link link;
     struct rdma_address address;
@@ -81,8 +85,11 @@ extern struct rdma {
     int rail_count;
     struct plan plan;
 
-    struct pinned buffers; /* the greeting, the send buffers, and the shared receive buffers */
-    struct pinned mailbox;
+    struct rdma_address address;
+
+    char *memory; /* the greeting, the send buffers and the mailbox */
+    size_t memory_size;
+    struct mailbox *mailbox;
 
     struct list waiting; /* peers with a held batch, or with news that is due */
     unsigned polls;
@@ -104,6 +111,12 @@ static inline size_t prefixed_size(size_t packet_size)
     return sizeof(packet_prefix) + ((packet_size + 7) & ~(size_t)7);
 }
 
+static inline bool peer_can_read(const struct peer *peer, int path)
+{
+    return rdma.address.endpoints[peer->paths[path].ours].read_depth &&
+           peer->address.endpoints[peer->paths[path].theirs].read_depth;
+}
+
 /* channel.c */
 struct peer *peer_of(int rank);
 void peer_connected(struct peer *peer, struct connection *connection);
@@ -117,8 +130,9 @@ void send_news_soon(struct peer *peer); /* by the end of a poll, if any is due *
 bool send_waiting(void);
 
 /* receive.c */
-bool receive_post(struct ibv_qp *qp, const struct pinned *memory, char *buffer); /* for either thread */
-void receive_completed(const struct ibv_wc *completion);
+bool receive_post_all(const struct rail *rail, struct ibv_qp *qp,
+                      const struct pinned *buffers); /* any thread */
+void receive_completed(const struct rail *rail, const struct ibv_wc *completion);
 bool receive_frame(struct peer *peer, const struct trailer *trailer); /* passes on channel_deliver's hint */
 _Noreturn void receive_malformed(const struct peer *peer);
 

@@ -4,9 +4,9 @@
 #include "rdma/ring.h"
 #include <errno.h>
 
-bool receive_post(struct ibv_qp *qp, const struct pinned *memory, char *buffer)
+/* False with errno on failure. */
+static bool post(struct ibv_srq *srq, struct ibv_qp *qp, const struct pinned *memory, char *buffer)
 {
-    struct ibv_srq *srq = rdma.rails[0].srq;
     struct ibv_sge part = {(uintptr_t)buffer, rdma.plan.frame_size, memory->mr->lkey};
     struct ibv_recv_wr request = {.wr_id = (uintptr_t)buffer, .sg_list = &part, .num_sge = 1}, *refused;
     int error = srq ? ibv_post_srq_recv(srq, &request, &refused) : ibv_post_recv(qp, &request, &refused);
@@ -15,16 +15,24 @@ bool receive_post(struct ibv_qp *qp, const struct pinned *memory, char *buffer)
     return !error;
 }
 
-COLD static _Noreturn void malformed_from(int rank)
+bool receive_post_all(const struct rail *rail, struct ibv_qp *qp, const struct pinned *buffers)
+{
+    for (int i = 0; i < rdma.plan.receives; i++)
+        if (!post(rail->srq, qp, buffers, buffers->bytes + i * rdma.plan.frame_size))
+            return false;
+    return true;
+}
+
+COLD static _Noreturn void malformed_from(const struct rail *rail, int rank)
 {
     struct reason why;
     because(&why, CHECK_THE_DEVICE, "a malformed frame has arrived");
-    failure_report(&rdma.rails[0], rank, &why);
+    failure_report(rail, rank, &why);
 }
 
 void receive_malformed(const struct peer *peer)
 {
-    malformed_from(peer->rank);
+    malformed_from(peer->queue->rail, peer->rank);
 }
 
 bool receive_frame(struct peer *peer, const struct trailer *trailer)
@@ -51,26 +59,25 @@ bool receive_frame(struct peer *peer, const struct trailer *trailer)
 }
 
 /* A frame names its sender, and must have come by that rank's queue pair. */
-static struct peer *sender_of(const struct ibv_wc *completion, const char *buffer)
+static struct peer *sender_of(const struct rail *rail, const struct ibv_wc *completion, const char *buffer)
 {
     const struct trailer *trailer = (const struct trailer *)(buffer + completion->byte_len) - 1;
     if (completion->byte_len < sizeof *trailer || completion->byte_len % 8 ||
         trailer->news.size != completion->byte_len || trailer->rank >= (uint64_t)rdma.job->size)
         return NULL;
     struct peer *peer = rdma.peers[trailer->rank];
-    if (unlikely(!peer || !peer->connected)) {
-        struct connection *connection = connection_heard(trailer->rank, completion->qp_num);
+    if (unlikely(!peer || !peer->queue)) {
+        struct connection *connection = connection_heard(rail, trailer->rank, completion->qp_num);
         if (!connection)
             return NULL;
         peer = peer_of(trailer->rank);
         peer_connected(peer, connection);
     }
-    return peer->connections[0]->queue.qp->qp_num == completion->qp_num ? peer : NULL;
+    return peer->queue->rail == rail && peer->queue->qp->qp_num == completion->qp_num ? peer : NULL;
 }
 
-void receive_completed(const struct ibv_wc *completion)
+void receive_completed(const struct rail *rail, const struct ibv_wc *completion)
 {
-    struct rail *rail = &rdma.rails[0];
     struct reason why;
     if (unlikely(completion->status != IBV_WC_SUCCESS)) {
         /* Flushed by an abandoned attempt to connect, or by a failure that is reported in its own right. */
@@ -80,9 +87,9 @@ void receive_completed(const struct ibv_wc *completion)
         failure_report(rail, connection_rank(rail, completion->qp_num), &why);
     }
     char *buffer = (char *)(uintptr_t)completion->wr_id;
-    struct peer *peer = sender_of(completion, buffer);
+    struct peer *peer = sender_of(rail, completion, buffer);
     if (!peer)
-        malformed_from(connection_rank(rail, completion->qp_num));
+        malformed_from(rail, connection_rank(rail, completion->qp_num));
 
     const struct trailer *trailer = (const struct trailer *)(buffer + completion->byte_len) - 1;
     uint8_t signals = trailer->news.signals;
@@ -91,9 +98,9 @@ void receive_completed(const struct ibv_wc *completion)
         receive_frame(peer, trailer);
     }
 
-    struct connection *connection = peer->connections[0];
-    if (!receive_post(connection->queue.qp, rail->srq ? &rdma.buffers : &connection->receives, buffer))
-        queue_post_failed(&connection->queue, errno);
+    if (!post(rail->srq, peer->queue->qp, rail->srq ? &rail->receives : &peer->connections[0]->receives,
+              buffer))
+        queue_post_failed(peer->queue, errno);
     if (!(signals & SIGNAL_FREE) && 2 * ++peer->news.credits >= rdma.plan.window)
         send_news_soon(peer);
 }

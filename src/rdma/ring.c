@@ -33,18 +33,13 @@ static struct list lent, spare;
 static uint64_t slept_at; /* by rdma.frames */
 static int64_t closed_at;
 
-static struct mailbox *mailbox(void)
-{
-    return (struct mailbox *)rdma.mailbox.bytes;
-}
-
 void rings_open(void)
 {
     list_init(&lent);
     list_init(&spare);
     slept_at = 0;
     for (int i = 0; i < rdma.plan.rings; i++) {
-        rings[i].slots = mailbox()->rings[i];
+        rings[i].slots = rdma.mailbox->rings[i];
         list_append(&spare, &rings[i].link);
     }
 }
@@ -120,7 +115,7 @@ static void take_back(struct ring *ring)
 static void start_closing(struct ring *ring)
 {
     struct peer *peer = ring->peer;
-    struct queue *queue = &peer->connections[0]->queue;
+    struct queue *queue = peer->queue;
     if (peer->news.signals & SIGNAL_RING_OFFER) { /* the peer never heard of it */
         peer->news.signals &= ~(SIGNAL_RING_OFFER | SIGNAL_IN_ORDER);
         take_back(ring);
@@ -132,12 +127,12 @@ static void start_closing(struct ring *ring)
     if (!queue_has_room(queue, 1))
         return;
     ring->closing = true;
-    uint8_t *source = &mailbox()->close_sources[ring - rings];
+    uint8_t *source = &rdma.mailbox->close_sources[ring - rings];
     *source = ++peer->ring_closes;
-    queue_set_local(queue, source, 1, rdma.mailbox.mr->lkey);
+    queue_set_local(queue, source, 1, queue->rail->mr->lkey);
     queue_set_remote(queue,
                      peer->address.mailbox + offsetof(struct mailbox, closes) + rdma.job->rank % CLOSE_COUNTS,
-                     peer->address.mailbox_key);
+                     queue->mailbox_key);
     queue_post(queue, IBV_WR_RDMA_WRITE, 0, NULL);
     peer->news.signals |= SIGNAL_RING_CLOSE;
     send_news_soon(peer);
@@ -187,7 +182,7 @@ void ring_take_signals(struct peer *peer, const struct news *news)
         peer->lent.slots = RING_SLOTS;
         peer->lent.written = 0;
         peer->lent.in_order = news->signals & SIGNAL_IN_ORDER;
-        peer->lent.announced = &mailbox()->closes[peer->rank % CLOSE_COUNTS];
+        peer->lent.announced = &rdma.mailbox->closes[peer->rank % CLOSE_COUNTS];
     }
     if (news->signals & SIGNAL_RING_CLOSE) {
         peer->lent.address = peer->lent.slots = 0;

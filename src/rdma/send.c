@@ -49,7 +49,7 @@ COLD static void call_in_buffers(void)
     unsignalled_buffers = false;
     for (struct buffer *buffer = buffers; buffer < buffers + rdma.plan.sends; buffer++) {
         struct peer *peer = buffer->peer;
-        struct queue *queue = peer ? &peer->connections[0]->queue : NULL;
+        struct queue *queue = peer ? peer->queue : NULL;
         if (!queue || (int32_t)(buffer->work.number - queue->signalled) <= 0)
             continue;
         if (!probe(queue))
@@ -78,7 +78,7 @@ static ALWAYS_INLINE bool fits_ring(const struct peer *peer, size_t size)
 /* The queue must have room. */
 static ALWAYS_INLINE void post_batch(struct peer *peer)
 {
-    struct queue *queue = &peer->connections[0]->queue;
+    struct queue *queue = peer->queue;
     struct buffer *buffer = peer->batch;
     struct trailer *trailer = (struct trailer *)(buffer->bytes + peer->filled);
     size_t size = peer->filled + sizeof *trailer;
@@ -96,7 +96,7 @@ static ALWAYS_INLINE void post_batch(struct peer *peer)
         if (!peer->lent.in_order)
             trailer->checksum = frame_checksum(buffer->bytes, trailer, trailer->news);
         queue_set_remote(queue, peer->lent.address + (written % RING_SLOTS + 1) * SLOT_SIZE - size,
-                         peer->address.mailbox_key);
+                         queue->mailbox_key);
         tally(COUNT_RING_FRAMES);
     } else {
         opcode = IBV_WR_SEND;
@@ -105,8 +105,8 @@ static ALWAYS_INLINE void post_batch(struct peer *peer)
         peer->after_put = false;
     }
 
-    queue_set_local(queue, buffer->bytes, size, rdma.buffers.mr->lkey);
-    if (size <= queue->rail->max_inline) {
+    queue_set_local(queue, buffer->bytes, size, queue->rail->mr->lkey);
+    if (size <= queue->max_inline) {
         queue_post(queue, opcode, IBV_SEND_INLINE, NULL);
         release_buffer(&buffer->work);
     } else {
@@ -118,7 +118,7 @@ static ALWAYS_INLINE void post_batch(struct peer *peer)
 
 static __attribute__((noinline)) bool try_post_batch(struct peer *peer)
 {
-    if (!queue_has_room(&peer->connections[0]->queue, 1))
+    if (!queue_has_room(peer->queue, 1))
         return false;
     post_batch(peer);
     return true;
@@ -126,15 +126,15 @@ static __attribute__((noinline)) bool try_post_batch(struct peer *peer)
 
 static bool has_credit(struct peer *peer)
 {
-    if (!peer->connected) {
+    if (!peer->queue) {
         if (!peer->connections[0])
-            peer->connections[0] = connection_want(&rdma.rails[0], peer->rank, &peer->address.endpoints[0]);
+            peer->connections[0] = connection_want(peer, 0);
         if (connection_ready(peer->connections[0]))
             peer_connected(peer, peer->connections[0]);
     }
     if (peer->credits > 0)
         return true;
-    tally(peer->connected ? COUNT_STALLS_CREDIT : COUNT_STALLS_CONNECTING);
+    tally(peer->queue ? COUNT_STALLS_CREDIT : COUNT_STALLS_CONNECTING);
     probe_silent_queues(); /* for a rank that polls too seldom to get to it */
     return false;
 }
@@ -186,7 +186,7 @@ bool send_commit(struct channel *channel, int rank, size_t size)
     tally(COUNT_PACKETS);
     peer->burst = peer->burst_poll == rdma.polls ? peer->burst + 1 : 1;
     peer->burst_poll = rdma.polls;
-    if (unlikely(peer->burst > peer->burst_limit || !queue_has_room(&peer->connections[0]->queue, 1)))
+    if (unlikely(peer->burst > peer->burst_limit || !queue_has_room(peer->queue, 1)))
         return commit_when_busy(peer, size);
     post_batch(peer);
     return true;
@@ -198,8 +198,7 @@ static bool try_post_news(struct peer *peer)
     bool owing = 2 * peer->news.credits >= rdma.plan.window || 2 * peer->news.slots >= RING_SLOTS;
     if (!owing && !peer->news.signals)
         return true;
-    if (!(owing || peer->credits > 0) || !queue_has_room(&peer->connections[0]->queue, 1) ||
-        !start_batch(peer))
+    if (!(owing || peer->credits > 0) || !queue_has_room(peer->queue, 1) || !start_batch(peer))
         return false;
     peer->news.signals |= owing ? SIGNAL_FREE : 0;
     tally(COUNT_EMPTY_FRAMES);

@@ -1,7 +1,7 @@
 /* Get and put, by RDMA read and write. The core starts several transfers for a large message, so each is
- * registered while the one before it moves. Each is cut into equal stripes, one for every rail that is ready.
+ * registered while the one before it moves. Each is cut into equal stripes, one for every path that is ready.
  *
- * A completed write may not have reached the peer's memory yet. On the first rail, the send that tells the
+ * A completed write may not have reached the peer's memory yet. On the first path, the send that tells the
  * peer about it pushes it there; on another, a one-byte read does. */
 #include "rdma/cache.h"
 #include "rdma/connection.h"
@@ -12,7 +12,7 @@
 
 struct exposure {
     struct region region;
-    int rail_count;
+    int path_count;
     struct registration *registrations[MAX_RAILS];
 };
 
@@ -32,9 +32,9 @@ struct striped {
 
 static int transfers_under_way;
 
-static int rails_for(const struct peer *peer, size_t size)
+static int paths_for(const struct peer *peer, size_t size)
 {
-    return MIN(MAX(size / LEAST_STRIPE, 1), (size_t)MIN(rdma.rail_count, peer->address.rail_count));
+    return MIN(MAX(size / LEAST_STRIPE, 1), (size_t)peer->path_count);
 }
 
 struct region *rdma_expose(struct channel *channel, int rank, void *memory, size_t size, bool writable)
@@ -44,17 +44,20 @@ struct region *rdma_expose(struct channel *channel, int rank, void *memory, size
         return NULL;
     struct exposure *exposure = allocate_raw(sizeof *exposure);
     struct exposed exposed = {.address = (uintptr_t)memory, .size = size, .writable = writable};
-    int rail = 0, wanted = rails_for(rdma.peers[rank], size);
-    for (; rail < wanted &&
-           (exposure->registrations[rail] = cache_acquire(&rdma.rails[rail], memory, size, writable));
-         rail++)
-        exposed.keys[rail] = exposure->registrations[rail]->mr->rkey;
-    if (rail == 0) {
+    const struct peer *peer = rdma.peers[rank];
+    int path = 0;
+    for (; path < paths_for(peer, size); path++) {
+        struct rail *rail = &rdma.rails[peer->paths[path].ours];
+        if (!(exposure->registrations[path] = cache_acquire(rail, memory, size, writable)))
+            break;
+        exposed.keys[path] = exposure->registrations[path]->mr->rkey;
+    }
+    if (path == 0) {
         free(exposure);
         return NULL;
     }
-    exposure->rail_count = exposed.rail_count = rail;
-    exposure->region.size = offsetof(struct exposed, keys) + rail * sizeof *exposed.keys;
+    exposure->path_count = exposed.path_count = path;
+    exposure->region.size = offsetof(struct exposed, keys) + path * sizeof *exposed.keys;
     memcpy(exposure->region.descriptor, &exposed, sizeof exposed);
     return &exposure->region;
 }
@@ -63,8 +66,8 @@ void rdma_unexpose(struct channel *channel, struct region *region)
 {
     (void)channel;
     struct exposure *exposure = container_of(region, struct exposure, region);
-    for (int rail = 0; rail < exposure->rail_count; rail++)
-        cache_release(exposure->registrations[rail]);
+    for (int path = 0; path < exposure->path_count; path++)
+        cache_release(exposure->registrations[path]);
     free(exposure);
 }
 
@@ -72,22 +75,21 @@ static struct exposed checked_descriptor(const struct transfer *transfer, bool p
 {
     struct exposed exposed = {0};
     memcpy(&exposed, transfer->remote->descriptor, MIN(transfer->remote->size, sizeof exposed));
-    if (exposed.rail_count == 0 || exposed.rail_count > MAX_RAILS ||
+    if (exposed.path_count == 0 || exposed.path_count > MAX_RAILS ||
         transfer->remote->size !=
-            offsetof(struct exposed, keys) + exposed.rail_count * sizeof *exposed.keys ||
+            offsetof(struct exposed, keys) + exposed.path_count * sizeof *exposed.keys ||
         transfer->offset > exposed.size || transfer->length > exposed.size - transfer->offset ||
         (put && !exposed.writable))
         receive_malformed(rdma.peers[transfer->peer]);
     return exposed;
 }
 
-/* An extra rail starts to connect when it is first of use, and joins in once it is ready. */
-static bool extra_rail_ready(struct peer *peer, int rail)
+/* An extra path starts to connect when it is first of use, and joins in once it is ready. */
+static bool extra_path_ready(struct peer *peer, int path)
 {
-    const struct endpoint *mine = &rdma.rails[rail].port.endpoint, *theirs = &peer->address.endpoints[rail];
-    if (!peer->connections[rail] && endpoints_match(mine, theirs) && mine->read_depth && theirs->read_depth)
-        peer->connections[rail] = connection_want(&rdma.rails[rail], peer->rank, theirs);
-    return peer->connections[rail] && connection_ready(peer->connections[rail]);
+    if (!peer->connections[path] && peer_can_read(peer, path))
+        peer->connections[path] = connection_want(peer, path);
+    return peer->connections[path] && connection_ready(peer->connections[path]);
 }
 
 static void finish_stripe(struct work *work)
@@ -111,13 +113,13 @@ static void post_stripe(struct stripe *stripe, const struct exposed *exposed, bo
     uint64_t address = exposed->address + transfer->offset + stripe->offset;
     queue_set_local(queue, (char *)transfer->local + stripe->offset, stripe->length,
                     stripe->registration->mr->lkey);
-    queue_set_remote(queue, address, exposed->keys[rail->index]);
+    queue_set_remote(queue, address, exposed->keys[queue->path]);
     tally(put ? COUNT_WRITES : COUNT_READS);
-    bool read_back = put && rail->index > 0;
+    bool read_back = put && queue->path > 0;
     if (read_back) {
         queue_post(queue, IBV_WR_RDMA_WRITE, 0, NULL);
         queue_set_local(queue, rail->scratch.bytes, 1, rail->scratch.mr->lkey);
-        queue_set_remote(queue, address + stripe->length - 1, exposed->keys[rail->index]);
+        queue_set_remote(queue, address + stripe->length - 1, exposed->keys[queue->path]);
     }
     queue_post(queue, put && !read_back ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_READ, IBV_SEND_SIGNALED,
                &stripe->work);
@@ -127,12 +129,12 @@ static enum transfer_status start(struct transfer *transfer, bool put)
 {
     struct peer *peer = rdma.peers[transfer->peer];
     struct exposed exposed = checked_descriptor(transfer, put);
-    assert(peer->connected); /* the descriptor came from the peer */
-    struct queue *queues[MAX_RAILS] = {&peer->connections[0]->queue};
+    assert(peer->queue); /* the descriptor came from the peer */
+    struct queue *queues[MAX_RAILS] = {peer->queue};
     int count = 1;
-    for (int rail = 1; rail < MIN(rails_for(peer, transfer->length), (int)exposed.rail_count); rail++)
-        if (extra_rail_ready(peer, rail))
-            queues[count++] = &peer->connections[rail]->queue;
+    for (int path = 1; path < MIN(paths_for(peer, transfer->length), (int)exposed.path_count); path++)
+        if (extra_path_ready(peer, path))
+            queues[count++] = &peer->connections[path]->queue;
     for (int i = 0; i < count; i++)
         if (!queue_has_room(queues[i], 2))
             return TRANSFER_LATER;

@@ -5,7 +5,7 @@
 #include "core/job.h"
 #include <netinet/in.h>
 
-#define RDMA_WIRE_VERSION 1
+#define RDMA_WIRE_VERSION 2
 #define MAX_RAILS 8
 
 /* From worst to best. Two ports can talk only if theirs are equal. */
@@ -29,27 +29,29 @@ struct endpoint {
     struct in6_addr gid;
     union ip_address listener; /* for librdmacm; of family 0 if there is none */
     uint32_t datagram_qp;      /* for direct connects; 0 if there is none */
+    uint32_t name_hash;        /* of the port's name */
     uint16_t lid;
-    uint8_t fabric, mtu, read_depth, needs_grh, unused[2];
+    uint8_t subnet_bits; /* how much of the GID names the subnet */
+    uint8_t fabric, mtu, read_depth, needs_grh, unused[5];
 };
 
-/* What a rank publishes at wire-up, cut short after its last rail. Rail N talks to the peer's rail N. */
+/* What a rank publishes at wire-up, cut short after its last rail. */
 struct rdma_address {
-    uint64_t mailbox; /* where its struct mailbox is */
-    uint32_t mailbox_key;
+    uint64_t mailbox;    /* where its struct mailbox is */
     uint32_t frame_size; /* of its receive buffers */
     uint32_t max_transfer;
-    uint16_t window; /* the credits that each peer starts with */
-    uint16_t rail_count;
+    uint32_t window; /* the credits that each peer starts with */
+    uint32_t rail_count;
     struct endpoint endpoints[MAX_RAILS];
 };
 
 /* Asks for a connection, or agrees to one. It fits the 56 bytes that librdmacm carries. */
 struct hello {
     unsigned char token[TOKEN_SIZE];
-    uint32_t from, to; /* ranks */
-    uint32_t attempt;  /* a later one replaces an earlier; an answer repeats the request's */
-    uint8_t version, rail, read_depth, is_answer;
+    uint32_t from, to;    /* ranks */
+    uint32_t attempt;     /* a later one replaces an earlier; an answer repeats the request's */
+    uint32_t mailbox_key; /* on the first path */
+    uint8_t version, path, read_depth, is_answer;
 };
 
 /* A hello without librdmacm. */
@@ -118,7 +120,7 @@ struct mailbox {
 /* The descriptor of exposed memory. */
 struct exposed {
     uint64_t address, size;
-    uint32_t rail_count, writable;
+    uint32_t path_count, writable;
     uint32_t keys[MAX_RAILS];
 };
 

@@ -131,6 +131,7 @@ void describe_sender(const struct qp *from, const struct ibv_ah_attr *path, stru
 
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *path)
 {
+    call_hook(verbs_model_hooks.creating_ah);
     LOCKED;
     check_alive(&((struct pd *)pd)->life, __func__);
     if (call_fails(__func__, ENOMEM) ||

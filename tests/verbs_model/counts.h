@@ -1,13 +1,20 @@
-/* What the model has seen this process do. A test program finds it as the symbol verbs_model_counts. */
+/* What a test program finds in the model, as the symbols verbs_model_counts and verbs_model_hooks. */
 #ifndef VERBS_MODEL_COUNTS_H
 #define VERBS_MODEL_COUNTS_H
 
 #include <stdint.h>
 
+/* What the model has seen this process do. */
 struct counts {
     uint64_t requests, signalled; /* sends, writes and reads on reliable connections, unless empty */
     uint64_t registrations;
     uint64_t pinned; /* bytes now: registered pages, and the queues of the adapter */
+};
+
+/* Called, unless NULL, where a real call may wait for the network. */
+struct hooks {
+    void (*_Atomic creating_ah)(void);
+    void (*_Atomic routing_qp)(void);
 };
 
 #endif

@@ -14,6 +14,7 @@
 struct fabric *fabric;
 struct node *self;
 struct counts verbs_model_counts;
+struct hooks verbs_model_hooks;
 
 static _Thread_local int depth __attribute__((tls_model("initial-exec"))); /* or LeakSanitizer crashes */
 static uint64_t random_state;
@@ -143,6 +144,12 @@ void fabric_leave(const int *unused)
     (void)unused;
     if (--depth == 0)
         pthread_mutex_unlock(&fabric->lock);
+}
+
+void call_hook(void (*hook)(void))
+{
+    if (hook && depth == 0)
+        hook();
 }
 
 bool fabric_reentered(void)

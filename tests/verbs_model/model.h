@@ -173,6 +173,8 @@ struct fabric {
 extern struct fabric *fabric;
 extern struct node *self;
 extern struct counts verbs_model_counts;
+extern struct hooks verbs_model_hooks;
+void call_hook(void (*hook)(void));
 int fabric_enter(void);
 void fabric_leave(const int *unused);
 #define LOCKED const int locked __attribute__((cleanup(fabric_leave), unused)) = fabric_enter()

@@ -80,7 +80,7 @@ struct profile profile_read(void)
     if (profile.devices * profile.ports > MAX_RAILS || profile.max_sge > MAX_SGE || profile.max_mr > MAX_MRS)
         die("VERBS_MODEL: at most %d ports, %d SGEs and %d regions", MAX_RAILS, MAX_SGE, MAX_MRS);
     if (profile.rank >= 0 && (!rank || strtol(rank, NULL, 10) != profile.rank)) {
-        profile.fail = 0;
+        profile.fail = profile.down = 0;
         profile.event[0] = 0;
     }
     return profile;

@@ -29,7 +29,7 @@ struct profile {
     char call[32];      /* count only calls of this name; by default, all but posts, polls and waits */
     char event[32];     /* an asynchronous event, such as QP_FATAL... */
     long after;         /* ...raised at this work request */
-    long rank;          /* the only PMI_RANK that meets `fail` and `event`; -1 for all */
+    long rank;          /* the only PMI_RANK that meets `down`, `fail` and `event`; -1 for all */
 };
 
 /* From VERBS_MODEL: a profile's name, then any of the fields above, as in "roce,loss=30,max_inline=0". */

@@ -204,6 +204,8 @@ static const struct {
 
 int ibv_modify_qp(struct ibv_qp *ibv, struct ibv_qp_attr *attr, int mask)
 {
+    if (mask & IBV_QP_AV)
+        call_hook(verbs_model_hooks.routing_qp);
     LOCKED;
     struct qp *qp = (struct qp *)ibv;
     check_alive(&qp->life, __func__);

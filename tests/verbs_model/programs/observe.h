@@ -6,12 +6,17 @@
 #include "verbs_model/counts.h"
 #include <dlfcn.h>
 
+static inline void *model_symbol(const char *name)
+{
+    void *model = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD),
+         *symbol = model ? dlsym(model, name) : NULL;
+    CHECK(symbol);
+    return symbol;
+}
+
 static inline struct counts observe(void)
 {
-    void *model = dlopen("libibverbs.so.1", RTLD_NOW | RTLD_NOLOAD);
-    const struct counts *counts = model ? dlsym(model, "verbs_model_counts") : NULL;
-    CHECK(counts);
-    return *counts;
+    return *(const struct counts *)model_symbol("verbs_model_counts");
 }
 
 #endif
