@@ -48,11 +48,12 @@ def dropping(match, script):
 def side_by_side(scripts):
     """For scripts that mostly wait: one step runs them all, and one for each hands over its result."""
     starts = [
-        f"(mkdir /run/side{n}; cd /run/side{n}; ({script}) > out 2> err; echo $? > status) & sleep 2\n"
+        f"(({script}) > {n}.said 2> {n}.cried; echo $? > {n}.ended) & sleep 2\n"
         for n, script in enumerate(scripts.values())
     ]
-    return {"side by side": "".join(starts) + "wait"} | {
-        name: f"cd /run/side{n}; cat out; cat err >&2; exit $(< status)" for n, name in enumerate(scripts)
+    return {"side by side": "cd /run\n" + "".join(starts) + "wait"} | {
+        name: f"cd /run; cat {n}.said; cat {n}.cried >&2; exit $(< {n}.ended)"
+        for n, name in enumerate(scripts)
     }
 
 
@@ -89,7 +90,7 @@ def results(mpi):
     waiting = {
         "outage": f"""
             {job(scenes, "rally", "paused", settings="RDMA_DEVICES=rxe1")} &
-            until [ -e started ]; do sleep 0.1; done
+            until rm started 2> /dev/null || ! kill -0 $!; do sleep 0.1; done
             ({dropping(SECOND_NETWORK, "touch continue; sleep 10")}); wait $!"""
     }
     impatient = {way: f"RDMA_DEVICES=rxe0 RDMA_CONNECT={way} TIMEOUT=4" for way in WAYS}
@@ -110,14 +111,16 @@ def results(mpi):
     scripts["rails", "crossed"] = with_packet_counts(job("bash", "-c", crossed, scenes))
     scripts["lose a port"] = "lab-rsh node2 rdma link delete rxe0"
     for way in WAYS:
-        scripts["one port less", way] = with_packet_counts(job(scenes, "mixed", settings=f"RDMA_CONNECT={way}"))
+        scripts["one port less", way] = with_packet_counts(
+            job(scenes, "mixed", settings=f"RDMA_CONNECT={way}")
+        )
     scripts["no IP"] = on_both("ip -4 address flush dev eth1") + job(
         scenes, "mixed", settings="RDMA_DEVICES=rxe1 STATS=1"
     )
     scripts["link down"] = f"""
         cd /run
         {job(scenes, "endless", settings="RDMA_DEVICES=rxe1 TIMEOUT=4")} &
-        until [ -e started ]; do sleep 0.1; done
+        until [ -e started ] || ! kill -0 $!; do sleep 0.1; done
         ip link set eth1 down; wait $!"""
     return lab.run(scripts, guests=2)
 
