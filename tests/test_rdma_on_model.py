@@ -1,12 +1,13 @@
 """The RDMA channel on the strict verbs model, which says on standard error what an adapter would refuse."""
 
 import itertools
+import platform
 import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import verbs_model
-from harness import ROOT, SUITE, assert_ok, succeed
+from harness import ROOT, SUITE, assert_ok, require, succeed
 
 EXCHANGE = f"{verbs_model.PROGRAMS}/exchange.c"
 SIZES, FLOW = "tests/suite/sizes.c", "tests/suite/flow.c"
@@ -203,6 +204,17 @@ def test_counts(job, profile):
         assert registrations == 0
     assert counts["windowed"][1] < counts["windowed"][0]
     assert counts["malloc"][3] == counts["MPI_Alloc_mem"][3] == 1
+
+
+def test_device_that_places_in_order_is_spared_the_checksum(job):
+    """The counts themselves depend on the compiler. pytest -s shows them."""
+    require(platform.machine() == "x86_64", "an x86-64 host")
+    in_order, checked = (
+        int(job(profile, f"{verbs_model.PROGRAMS}/steps.c", wait="spin").stdout)
+        for profile in ("infiniband", "roce")
+    )
+    print(f"instructions from MPI_Send to the post: {in_order}, or {checked} with the checksum")
+    assert 0 < in_order < checked
 
 
 @pytest.fixture(scope="module")

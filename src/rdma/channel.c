@@ -91,8 +91,10 @@ struct peer *peer_of(int rank)
     peer->path_count = paths_find(&rdma.address, theirs, rdma.job->rank < rank, peer->paths);
     peer->capacity = MIN(rdma.plan.frame_size, theirs->frame_size) - sizeof(struct trailer);
     peer->burst_limit = MIN(MOST_BURST, theirs->window / 2);
+    peer->lent.announced = &rdma.mailbox->closes[rank % CLOSE_COUNTS];
     list_init(&peer->waiting);
     peer->link = (struct link){
+        .send_room = send_shortcut,
         .max_packet = peer->capacity - sizeof(packet_prefix),
         .eager_limit = EAGER_LIMIT,
         .can_get = peer_can_read(peer, 0),
@@ -136,23 +138,40 @@ COLD static _Noreturn void completion_queue_failed(const struct rail *rail)
     failure_report(rail, -1, &why);
 }
 
-static int poll_rail(struct rail *rail)
+NOINLINE static void take_completions(const struct rail *rail, const struct ibv_wc *completions, int count)
 {
-    struct ibv_wc completions[COMPLETIONS_A_POLL];
-    int count = ibv_poll_cq(rail->cq, COMPLETIONS_A_POLL, completions);
-    if (unlikely(count < 0))
+    if (count < 0)
         completion_queue_failed(rail);
     for (int i = 0; i < count; i++)
         if (is_send_id(completions[i].wr_id))
             queue_completed(&completions[i]);
         else
             receive_completed(rail, &completions[i]);
+}
+
+static ALWAYS_INLINE int poll_rail(const struct rail *rail)
+{
+    struct ibv_wc completions[COMPLETIONS_A_POLL];
+    int count = ibv_poll_cq(rail->cq, COMPLETIONS_A_POLL, completions);
+    if (count)
+        take_completions(rail, completions, count);
     return count;
 }
 
-static bool expects_completions(const struct rail *rail)
+static ALWAYS_INLINE bool poll_rails(void)
 {
-    return rail->carries_frames || rail->completion_room < rail->completion_limit;
+    int completions = poll_rail(&rdma.rails[0]);
+    for (const struct rail *rail = rdma.rails + 1; unlikely(rail < rdma.rails + rdma.rail_count); rail++)
+        if (rail->carries_frames || rail->completion_room < rail->completion_limit)
+            completions += poll_rail(rail);
+    /* Completions first: one may name the cause of a failure more exactly. */
+    if (likely(!atomic_load_explicit(&rdma.attention, memory_order_relaxed)) ||
+        completions >= COMPLETIONS_A_POLL)
+        return completions > 0;
+    rdma.attention = false;
+    failure_check();
+    cache_refresh();
+    return true;
 }
 
 static bool poll_channel(struct channel *channel)
@@ -160,22 +179,14 @@ static bool poll_channel(struct channel *channel)
     (void)channel;
     if (unlikely(++rdma.polls % POLLS_A_PROBE == 0))
         probe_silent_queues();
+    /* The core is probably waiting for what a ring has brought. So the rails can wait, for one poll. */
     bool happened = rings_poll();
-    int completions = poll_rail(&rdma.rails[0]);
-    /* Completions first: one may name the cause of a failure more exactly. */
-    if (unlikely(atomic_load_explicit(&rdma.attention, memory_order_relaxed)) &&
-        completions < COMPLETIONS_A_POLL) {
-        rdma.attention = false;
-        failure_check();
-        cache_refresh();
-        happened = true;
-    }
-    for (int i = 1; i < rdma.rail_count; i++)
-        if (expects_completions(&rdma.rails[i]))
-            completions += poll_rail(&rdma.rails[i]);
-    if (!list_empty(&rdma.waiting))
+    rdma.rails_skipped = happened && !rdma.rails_skipped;
+    if (!rdma.rails_skipped)
+        happened |= poll_rails();
+    if (unlikely(!list_empty(&rdma.waiting)))
         happened |= send_waiting();
-    return happened || completions > 0;
+    return happened;
 }
 
 static bool arm(struct channel *channel, struct alarm *alarm)
@@ -213,9 +224,8 @@ static bool prepare_buffers(struct reason *why)
     if (!(rdma.memory = pages_allocate(rdma.memory_size)))
         return because_of_errno(why, "allocate buffers", rdma.rails[0].port.name);
     rdma.mailbox = (struct mailbox *)(rdma.memory + mailbox_at);
-    *(struct trailer *)rdma.memory =
-        (struct trailer){.rank = rdma.job->rank,
-                         .news = {.size = sizeof(struct trailer), .signals = SIGNAL_GREETING | SIGNAL_FREE}};
+    *(struct trailer *)rdma.memory = (struct trailer){
+        .rank = rdma.job->rank, .news = {.signals = SIGNAL_GREETING | SIGNAL_FREE | SIGNAL_PREFIXED}};
     send_open(rdma.memory + GREETING_ROOM);
     rings_open();
     return rail_prepare_for_frames(&rdma.rails[0], why);

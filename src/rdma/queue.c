@@ -40,6 +40,13 @@ struct ibv_qp_init_attr queue_attributes(const struct queue *queue)
     };
 }
 
+void queue_post(struct queue *queue, enum ibv_wr_opcode opcode, unsigned flags, struct work *work)
+{
+    cancel_shortcut(rdma.peers[queue->rank]);
+    queue_prepare(queue, opcode, flags);
+    queue_post_prepared(queue, work);
+}
+
 void queue_post_failed(const struct queue *queue, int error)
 {
     struct reason why;

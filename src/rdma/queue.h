@@ -42,10 +42,14 @@ void queue_completed(const struct ibv_wc *completion);
 
 COLD _Noreturn void queue_post_failed(const struct queue *queue, int error);
 
+static inline uint32_t queue_free_slots(const struct queue *queue)
+{
+    return queue->depth - (queue->posted - queue->completed);
+}
+
 static inline bool queue_has_room(const struct queue *queue, uint32_t requests)
 {
-    if (likely(queue->posted - queue->completed + requests <= queue->depth &&
-               queue->rail->completion_room > 0))
+    if (likely(queue_free_slots(queue) >= requests && queue->rail->completion_room > 0))
         return true;
     tally(COUNT_STALLS_QUEUE);
     return false;
@@ -64,31 +68,39 @@ static inline void queue_set_remote(struct queue *queue, uint64_t address, uint3
     queue->request.wr.rdma.rkey = key;
 }
 
-/* There must be room. `work` may be NULL. */
-static ALWAYS_INLINE void queue_post(struct queue *queue, enum ibv_wr_opcode opcode, unsigned flags,
-                                     struct work *work)
+/* The first half of a post. There must be room. */
+static ALWAYS_INLINE void queue_prepare(struct queue *queue, enum ibv_wr_opcode opcode, unsigned flags)
 {
-    uint32_t number = ++queue->posted;
-    if (flags & IBV_SEND_SIGNALED || number - queue->signalled >= queue->signal_every) {
-        flags |= IBV_SEND_SIGNALED;
-        queue->signalled = number;
-        queue->rail->completion_room--;
-        tally(COUNT_SIGNALLED);
-    }
+    uint32_t number = queue->posted + 1;
     queue->request.wr_id = (uint64_t)number << 32 | queue->id;
     queue->request.opcode = opcode;
-    queue->request.send_flags = flags;
+    queue->request.send_flags =
+        flags | (number - queue->signalled >= queue->signal_every ? IBV_SEND_SIGNALED : 0);
+}
+
+/* The second half. `work` may be NULL. */
+static ALWAYS_INLINE void queue_post_prepared(struct queue *queue, struct work *work)
+{
     struct ibv_send_wr *refused;
     int error = ibv_post_send(queue->qp, &queue->request, &refused);
     if (unlikely(error))
         queue_post_failed(queue, error);
+    queue->posted++;
     tally(COUNT_WORK_REQUESTS);
+    if (unlikely(queue->request.send_flags & IBV_SEND_SIGNALED)) {
+        queue->signalled = queue->posted;
+        queue->rail->completion_room--;
+        tally(COUNT_SIGNALLED);
+    }
     if (work) {
-        work->number = number;
+        work->number = queue->posted;
         work->next = NULL;
         *queue->end = work;
         queue->end = &work->next;
     }
 }
+
+/* Both halves, for what is not a frame. */
+void queue_post(struct queue *queue, enum ibv_wr_opcode opcode, unsigned flags, struct work *work);
 
 #endif

@@ -42,7 +42,7 @@ struct peer {
     /* Sending. */
     struct buffer *batch;                    /* the frame being filled, or NULL; it always has a credit */
     size_t filled, capacity;                 /* bytes for packets in it */
-    struct news news;                        /* what the next frame will say */
+    union news news;                         /* what the next frame will say */
     int credits;                             /* frames that we may still send */
     bool held;                               /* the core waits for channel_flushed() */
     bool after_put;                          /* the next frame must be a send, which makes the put visible */
@@ -93,7 +93,8 @@ extern struct rdma {
 
     struct list waiting; /* peers with a held batch, or with news that is due */
     unsigned polls;
-    uint64_t frames; /* received */
+    bool rails_skipped; /* by the last poll */
+    uint64_t frames;    /* received */
 
     atomic_bool attention; /* another thread has left something for poll */
     int wake_fd;           /* an eventfd that ends a sleep */
@@ -108,7 +109,13 @@ static inline void tally(enum rdma_counter counter)
 
 static inline size_t prefixed_size(size_t packet_size)
 {
-    return sizeof(packet_prefix) + ((packet_size + 7) & ~(size_t)7);
+    return sizeof(packet_prefix) + padded(packet_size);
+}
+
+/* For when the request that waits in the peer's queue no longer suits the next frame. */
+static inline void cancel_shortcut(struct peer *peer)
+{
+    peer->link.room_size = 0;
 }
 
 static inline bool peer_can_read(const struct peer *peer, int path)
@@ -126,6 +133,7 @@ void send_open(char *buffers);
 void send_close(void);
 void *send_reserve(struct channel *, int rank, size_t size);
 bool send_commit(struct channel *, int rank, size_t size);
+void send_shortcut(const struct link *link, size_t size);
 void send_news_soon(struct peer *peer); /* by the end of a poll, if any is due */
 bool send_waiting(void);
 

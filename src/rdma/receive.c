@@ -35,20 +35,15 @@ void receive_malformed(const struct peer *peer)
     malformed_from(peer->queue->rail, peer->rank);
 }
 
-bool receive_frame(struct peer *peer, const struct trailer *trailer)
+NOINLINE static bool receive_prefixed(struct peer *peer, const struct trailer *trailer)
 {
-    struct news news = trailer->news;
-    rdma.frames++;
-    peer->expected++;
-    peer->credits += news.credits;
-    if (peer->lent.address)
-        peer->lent.slots += news.slots;
-    if (unlikely(news.signals))
-        ring_take_signals(peer, &news);
-
+    if (trailer->news.size % 8)
+        receive_malformed(peer);
+    if (trailer->news.signals != SIGNAL_PREFIXED)
+        ring_take_signals(peer, &trailer->news);
     bool more = true;
     const char *end = (const char *)trailer;
-    for (const char *next = end - (news.size - sizeof *trailer); next < end;) {
+    for (const char *next = end - trailer->news.size; next < end;) {
         packet_prefix size = *(const packet_prefix *)next;
         if (unlikely(size > end - next - sizeof size))
             receive_malformed(peer);
@@ -58,12 +53,26 @@ bool receive_frame(struct peer *peer, const struct trailer *trailer)
     return more;
 }
 
+ALWAYS_INLINE bool receive_frame(struct peer *peer, const struct trailer *trailer)
+{
+    const union news *news = &trailer->news;
+    rdma.frames++;
+    peer->expected++;
+    peer->credits += news->credits;
+    if (peer->lent.address)
+        peer->lent.slots += news->slots;
+    if (unlikely(news->signals))
+        return receive_prefixed(peer, trailer);
+    return channel_deliver(peer->rank, (const char *)trailer - padded(news->size), news->size);
+}
+
 /* A frame names its sender, and must have come by that rank's queue pair. */
 static struct peer *sender_of(const struct rail *rail, const struct ibv_wc *completion, const char *buffer)
 {
     const struct trailer *trailer = (const struct trailer *)(buffer + completion->byte_len) - 1;
     if (completion->byte_len < sizeof *trailer || completion->byte_len % 8 ||
-        trailer->news.size != completion->byte_len || trailer->rank >= (uint64_t)rdma.job->size)
+        padded(trailer->news.size) + sizeof *trailer != completion->byte_len ||
+        trailer->rank >= (uint64_t)rdma.job->size)
         return NULL;
     struct peer *peer = rdma.peers[trailer->rank];
     if (unlikely(!peer || !peer->queue)) {

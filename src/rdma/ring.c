@@ -23,6 +23,8 @@ struct ring {
     struct list link; /* in `lent` or `spare` */
     struct slot *slots;
     unsigned taken;
+    const struct trailer *next; /* of the slot that comes next... */
+    uint8_t lap;                /* ...and its last byte, once it has */
     struct peer *peer;
     bool in_order, closing;
     uint64_t used_at; /* by rdma.frames */
@@ -44,48 +46,64 @@ void rings_open(void)
     }
 }
 
-/* The next frame, if all of it is there and its turn has come. */
-static const struct trailer *peek(const struct ring *ring)
+static ALWAYS_INLINE bool has_begun(const struct ring *ring)
 {
-    const struct trailer *trailer = &ring->slots[ring->taken % RING_SLOTS].trailer;
-    if (likely(*(const volatile uint8_t *)&trailer->news.lap != ring_lap(ring->taken)))
-        return NULL;
-    /* The device wrote the lap: do not read the rest of the frame before it. */
-    atomic_thread_fence(memory_order_acquire);
-    struct news news = *(const volatile struct news *)&trailer->news;
-    if (news.sequence != ring->peer->expected || news.size < sizeof *trailer || news.size > SLOT_SIZE ||
-        news.size % 8)
-        return NULL;
-    if (ring->in_order)
-        return trailer;
-    /* A byte that has yet to come fails the sum, unless it would change nothing. */
-    bool whole = frame_checksum((const char *)(trailer + 1) - news.size, trailer, news) == trailer->checksum;
-    atomic_thread_fence(memory_order_acquire);
-    return whole ? trailer : NULL;
+    return *(const volatile uint8_t *)&ring->next->news.lap == ring->lap;
 }
 
-static bool take(struct ring *ring, const struct trailer *trailer)
+/* Whether all of the frame that has begun is there, and its turn has come. */
+static ALWAYS_INLINE bool is_whole(const struct ring *ring)
+{
+    const struct trailer *trailer = ring->next;
+    /* The device wrote the lap: do not read the rest of the frame before it. */
+    atomic_thread_fence(memory_order_acquire);
+    union news news = {.word = *(const volatile uint64_t *)&trailer->news.word};
+    if (news.sequence != ring->peer->expected || news.size > SLOT_ROOM)
+        return false;
+    if (ring->in_order)
+        return true;
+    /* A byte that has yet to come fails the sum, unless it would change nothing. */
+    bool whole =
+        frame_checksum((const char *)trailer - padded(news.size), trailer, news) == trailer->checksum;
+    atomic_thread_fence(memory_order_acquire);
+    return whole;
+}
+
+static ALWAYS_INLINE bool take(struct ring *ring)
 {
     struct peer *peer = ring->peer;
+    const struct trailer *trailer = ring->next;
     ring->taken++;
+    ring->next = &ring->slots[ring->taken % RING_SLOTS].trailer;
+    ring->lap = ring_lap(ring->taken);
     ring->used_at = rdma.frames;
     bool more = receive_frame(peer, trailer);
-    if (++peer->news.slots >= RING_SLOTS / 2)
+    if (unlikely(++peer->news.slots >= RING_SLOTS / 2))
         send_news_soon(peer);
     return more;
 }
 
-bool rings_poll(void)
+/* The first must have begun. True if there were any. */
+NOINLINE static bool take_frames(struct ring *ring)
 {
-    uint64_t before = rdma.frames;
+    int frames = 0;
+    while (is_whole(ring)) {
+        frames++;
+        if (!take(ring) || frames == FRAMES_A_POLL || !has_begun(ring))
+            break;
+    }
+    return frames > 0;
+}
+
+ALWAYS_INLINE bool rings_poll(void)
+{
+    bool took = false;
     list_each (node, &lent) {
         struct ring *ring = container_of(node, struct ring, link);
-        const struct trailer *trailer;
-        for (int i = 0; i < FRAMES_A_POLL && (trailer = peek(ring)); i++)
-            if (!take(ring, trailer))
-                break;
+        if (has_begun(ring))
+            took |= take_frames(ring);
     }
-    return rdma.frames != before;
+    return took;
 }
 
 static void lend(struct ring *ring, struct peer *peer)
@@ -93,6 +111,8 @@ static void lend(struct ring *ring, struct peer *peer)
     for (int i = 0; i < RING_SLOTS; i++)
         ring->slots[i].trailer = (struct trailer){0};
     *ring = (struct ring){.slots = ring->slots,
+                          .next = &ring->slots[0].trailer,
+                          .lap = ring_lap(0),
                           .peer = peer,
                           .in_order = peer->connections[0]->places_in_order,
                           .used_at = rdma.frames};
@@ -161,28 +181,26 @@ static void count_streak(struct peer *peer)
     }
 }
 
-void ring_before_send(struct peer *peer, const struct news *news)
+void ring_before_send(struct peer *peer, const union news *news)
 {
     /* A receive's completion makes the earlier writes visible, so none of them can be missing. */
     while (news->sequence != peer->expected) {
-        const struct trailer *trailer = peer->ring ? peek(peer->ring) : NULL;
-        if (!trailer)
+        if (!peer->ring || !has_begun(peer->ring) || !take_frames(peer->ring))
             receive_malformed(peer);
-        take(peer->ring, trailer);
     }
-    if (!peer->ring && news->size > sizeof(struct trailer) && news->size <= SLOT_SIZE)
+    if (!peer->ring && news->size > 0 && news->size <= SLOT_ROOM)
         count_streak(peer);
 }
 
-void ring_take_signals(struct peer *peer, const struct news *news)
+void ring_take_signals(struct peer *peer, const union news *news)
 {
     if (news->signals & SIGNAL_RING_OFFER) {
+        cancel_shortcut(peer); /* it would pass the ring by */
         peer->lent.address =
             peer->address.mailbox + offsetof(struct mailbox, rings) + news->ring * RING_SLOTS * SLOT_SIZE;
         peer->lent.slots = RING_SLOTS;
         peer->lent.written = 0;
         peer->lent.in_order = news->signals & SIGNAL_IN_ORDER;
-        peer->lent.announced = &rdma.mailbox->closes[peer->rank % CLOSE_COUNTS];
     }
     if (news->signals & SIGNAL_RING_CLOSE) {
         peer->lent.address = peer->lent.slots = 0;

@@ -1,5 +1,9 @@
 /* Packs the core's packets into frames, and posts them. A packet leaves at once, except in a burst: then it
- * shares a frame with those that follow, until the frame is full or the rank polls. */
+ * shares a frame with those that follow, until the frame is full or the rank polls.
+ *
+ * A frame is aimed, which builds its request, and then posted. After each, the next is aimed in advance if
+ * nothing stands in its way. The core may then take that shortcut for a packet that is small enough to go
+ * inline. */
 #include "rdma/connection.h"
 #include "rdma/probe.h"
 #include "rdma/ring.h"
@@ -16,6 +20,7 @@ struct buffer {
 static struct buffer *buffers;
 static struct work *spare;
 static bool unsignalled_buffers; /* some may be waiting for a completion that nobody has asked for */
+static _Alignas(64) char shortcut_frame[MOST_INLINE]; /* an inline post copies it */
 
 static void release_buffer(struct work *work)
 {
@@ -65,66 +70,115 @@ static ALWAYS_INLINE bool start_batch(struct peer *peer)
     }
     peer->batch = container_of(spare, struct buffer, work);
     peer->filled = 0;
+    cancel_shortcut(peer);
     spare = spare->next;
     return true;
 }
 
-static ALWAYS_INLINE bool fits_ring(const struct peer *peer, size_t size)
+/* The peer has written that it is closing its ring, and we have yet to hear it in a frame. */
+static ALWAYS_INLINE bool ring_is_closing(const struct peer *peer)
 {
-    return peer->lent.slots > 0 && size <= SLOT_SIZE && !peer->after_put &&
-           *peer->lent.announced == peer->lent.closes;
+    return *peer->lent.announced != peer->lent.closes;
 }
 
-/* The queue must have room. */
-static ALWAYS_INLINE void post_batch(struct peer *peer)
+/* Builds the next frame's request but for its length, which is at most `most`. */
+static ALWAYS_INLINE void aim(struct peer *peer, const char *frame, size_t most)
 {
     struct queue *queue = peer->queue;
-    struct buffer *buffer = peer->batch;
-    struct trailer *trailer = (struct trailer *)(buffer->bytes + peer->filled);
-    size_t size = peer->filled + sizeof *trailer;
-    trailer->news = peer->news;
-    trailer->news.size = size;
-    peer->news = (struct news){.sequence = peer->news.sequence + 1};
-    peer->batch = NULL;
-
-    enum ibv_wr_opcode opcode;
-    if (fits_ring(peer, size)) {
-        opcode = IBV_WR_RDMA_WRITE;
-        unsigned written = peer->lent.written++;
-        peer->lent.slots--;
-        trailer->news.lap = ring_lap(written);
-        if (!peer->lent.in_order)
-            trailer->checksum = frame_checksum(buffer->bytes, trailer, trailer->news);
-        queue_set_remote(queue, peer->lent.address + (written % RING_SLOTS + 1) * SLOT_SIZE - size,
+    bool by_ring = peer->lent.slots > 0 && most <= SLOT_SIZE && !peer->after_put && !ring_is_closing(peer);
+    if (by_ring) {
+        peer->news.lap = ring_lap(peer->lent.written);
+        queue_set_remote(queue, peer->lent.address + (peer->lent.written % RING_SLOTS + 1) * SLOT_SIZE,
                          queue->mailbox_key);
-        tally(COUNT_RING_FRAMES);
-    } else {
-        opcode = IBV_WR_SEND;
-        trailer->rank = rdma.job->rank;
-        peer->credits -= !(trailer->news.signals & SIGNAL_FREE);
-        peer->after_put = false;
     }
-
-    queue_set_local(queue, buffer->bytes, size, queue->rail->mr->lkey);
-    if (size <= queue->max_inline) {
-        queue_post(queue, opcode, IBV_SEND_INLINE, NULL);
-        release_buffer(&buffer->work);
-    } else {
-        queue_post(queue, opcode, 0, &buffer->work);
-        buffer->peer = peer;
-        unsignalled_buffers = true;
-    }
+    queue_set_local(queue, frame, 0, queue->rail->mr->lkey);
+    queue_prepare(queue, by_ring ? IBV_WR_RDMA_WRITE : IBV_WR_SEND,
+                  most <= queue->max_inline ? IBV_SEND_INLINE : 0);
 }
 
-static __attribute__((noinline)) bool try_post_batch(struct peer *peer)
+/* The bookkeeping comes after the post, where the packet does not wait for it. */
+static ALWAYS_INLINE void post_aimed(struct peer *peer, char *frame, size_t size, struct work *work)
+{
+    struct queue *queue = peer->queue;
+    struct trailer *trailer = (struct trailer *)(frame + padded(size));
+    union news news = peer->news;
+    news.size = size;
+    trailer->news = news;
+    size_t length = queue->part.length = padded(size) + sizeof *trailer;
+    if (queue->request.opcode == IBV_WR_SEND) {
+        trailer->rank = rdma.job->rank;
+    } else {
+        queue->request.wr.rdma.remote_addr -= length; /* a frame ends where its slot does */
+        if (!peer->lent.in_order)
+            trailer->checksum = frame_checksum(frame, trailer, news);
+    }
+    queue_post_prepared(queue, work);
+
+    if (queue->request.opcode == IBV_WR_SEND) {
+        peer->credits -= !(peer->news.signals & SIGNAL_FREE);
+        peer->after_put = false;
+    } else {
+        peer->lent.written++;
+        peer->lent.slots--;
+        tally(COUNT_RING_FRAMES);
+    }
+    peer->news = (union news){.sequence = peer->news.sequence + 1};
+}
+
+/* Packets to the peer since the last poll. */
+static ALWAYS_INLINE unsigned burst_of(const struct peer *peer)
+{
+    return peer->burst_poll == rdma.polls ? peer->burst : 0;
+}
+
+static ALWAYS_INLINE void count_packet(struct peer *peer)
+{
+    peer->burst = burst_of(peer) + 1;
+    peer->burst_poll = rdma.polls;
+    tally(COUNT_PACKETS);
+}
+
+/* Not for a signalled request: other peers may take the room for its completion first. */
+static ALWAYS_INLINE void prepare_shortcut(struct peer *peer)
+{
+    struct queue *queue = peer->queue;
+    cancel_shortcut(peer);
+    if (peer->held || peer->credits == 0 || queue_free_slots(queue) == 0 ||
+        burst_of(peer) >= peer->burst_limit || queue->max_inline < sizeof(struct trailer))
+        return;
+    aim(peer, shortcut_frame, queue->max_inline);
+    if (queue->request.send_flags & IBV_SEND_SIGNALED)
+        return;
+    peer->link.room = shortcut_frame;
+    peer->link.room_size = (queue->max_inline - sizeof(struct trailer)) / 8 * 8;
+}
+
+COLD static void aim_again(struct peer *peer)
+{
+    aim(peer, shortcut_frame, peer->queue->max_inline);
+}
+
+static bool try_post_batch(struct peer *peer)
 {
     if (!queue_has_room(peer->queue, 1))
         return false;
-    post_batch(peer);
+    struct buffer *buffer = peer->batch;
+    peer->batch = NULL;
+    peer->news.signals |= SIGNAL_PREFIXED;
+    aim(peer, buffer->bytes, peer->filled + sizeof(struct trailer));
+    bool copied = peer->queue->request.send_flags & IBV_SEND_INLINE;
+    post_aimed(peer, buffer->bytes, peer->filled, copied ? NULL : &buffer->work);
+    if (copied) {
+        release_buffer(&buffer->work);
+    } else {
+        buffer->peer = peer;
+        unsignalled_buffers = true;
+    }
+    prepare_shortcut(peer);
     return true;
 }
 
-static bool has_credit(struct peer *peer)
+COLD static bool seek_credit(struct peer *peer)
 {
     if (!peer->queue) {
         if (!peer->connections[0])
@@ -139,37 +193,40 @@ static bool has_credit(struct peer *peer)
     return false;
 }
 
-static __attribute__((noinline)) void *reserve_slowly(struct peer *peer, size_t size)
+void send_shortcut(const struct link *link, size_t size)
 {
-    if (peer->batch && peer->filled + prefixed_size(size) > peer->capacity && !try_post_batch(peer))
-        return NULL;
-    if (!peer->batch && !(has_credit(peer) && start_batch(peer)))
-        return NULL;
-    return peer->batch->bytes + peer->filled + sizeof(packet_prefix);
+    struct peer *peer = container_of(link, struct peer, link);
+    if (unlikely(ring_is_closing(peer)))
+        aim_again(peer);
+    post_aimed(peer, shortcut_frame, size, NULL);
+    count_packet(peer);
+    prepare_shortcut(peer);
 }
 
 void *send_reserve(struct channel *channel, int rank, size_t size)
 {
     (void)channel;
     struct peer *peer = rdma.peers[rank];
-    if (unlikely(peer->batch || peer->credits == 0 || !spare))
-        return reserve_slowly(peer, size);
-    start_batch(peer);
-    return peer->batch->bytes + sizeof(packet_prefix);
+    if (unlikely(peer->batch && peer->filled + prefixed_size(size) > peer->capacity) && !try_post_batch(peer))
+        return NULL;
+    if (!peer->batch && !((peer->credits > 0 || seek_credit(peer)) && start_batch(peer)))
+        return NULL;
+    return peer->batch->bytes + peer->filled + sizeof(packet_prefix);
 }
 
 void send_news_soon(struct peer *peer)
 {
+    cancel_shortcut(peer); /* which carries no signals */
     if (list_empty(&peer->waiting))
         list_append(&rdma.waiting, &peer->waiting);
 }
 
-static __attribute__((noinline)) bool commit_when_busy(struct peer *peer, size_t size)
+NOINLINE static bool post_or_hold(struct peer *peer, bool fits_another)
 {
-    bool fits_another = peer->filled + prefixed_size(size) <= peer->capacity;
-    bool worth_holding = fits_another && (peer->held || clock_now() - peer->posted_at < BUSY_GAP);
-    if (!worth_holding && try_post_batch(peer)) {
-        peer->posted_at = clock_now();
+    bool busy = peer->burst > peer->burst_limit;
+    if (!(busy && fits_another && clock_now() - peer->posted_at < BUSY_GAP) && try_post_batch(peer)) {
+        if (busy)
+            peer->posted_at = clock_now();
         return true;
     }
     peer->held = true;
@@ -183,13 +240,9 @@ bool send_commit(struct channel *channel, int rank, size_t size)
     struct peer *peer = rdma.peers[rank];
     *(packet_prefix *)(peer->batch->bytes + peer->filled) = size;
     peer->filled += prefixed_size(size);
-    tally(COUNT_PACKETS);
-    peer->burst = peer->burst_poll == rdma.polls ? peer->burst + 1 : 1;
-    peer->burst_poll = rdma.polls;
-    if (unlikely(peer->burst > peer->burst_limit || !queue_has_room(peer->queue, 1)))
-        return commit_when_busy(peer, size);
-    post_batch(peer);
-    return true;
+    count_packet(peer);
+    bool fits_another = peer->filled + prefixed_size(size) <= peer->capacity;
+    return !(peer->held && fits_another) && post_or_hold(peer, fits_another);
 }
 
 /* Sends an empty frame if the peer needs our news. False if that has to wait. */

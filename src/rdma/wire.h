@@ -61,9 +61,10 @@ struct datagram {
     uint32_t qp, first_psn;
 };
 
-/* One work request carries one frame: any number of the core's packets, then a trailer.
+/* One work request carries one frame: any number of the core's packets, each padded to 8, then a trailer.
  *
- *     | size | packet, padded to 8 | size | packet, padded to 8 | ... | rank or checksum | news |
+ *     | packet | rank or checksum | news |
+ *     | size | packet | size | packet | ... | rank or checksum | news |      with SIGNAL_PREFIXED
  */
 typedef uint64_t packet_prefix;
 
@@ -73,17 +74,21 @@ enum signal {
     SIGNAL_IN_ORDER = 4,   /* with an offer: my device places bytes in order, so skip the checksum */
     SIGNAL_RING_CLOSE = 8, /* stop writing into my ring */
     SIGNAL_RING_LEFT = 16, /* I have stopped writing into yours */
-    SIGNAL_GREETING = 32   /* ends the handshake, and has no sequence number */
+    SIGNAL_GREETING = 32,  /* ends the handshake, and has no sequence number */
+    SIGNAL_PREFIXED = 64   /* each packet follows its size; set in any frame with another signal */
 };
 
-struct news {
-    uint16_t size;    /* of the whole frame */
-    uint8_t sequence; /* orders the frames of both routes */
-    uint8_t credits;  /* receive buffers given back */
-    uint8_t slots;    /* ring slots given back */
-    uint8_t signals;
-    uint8_t ring;
-    uint8_t lap; /* in a ring: the frame's last byte, which the receiver polls */
+union news {
+    struct {
+        uint16_t size;    /* of all before the trailer, but for the padding of a packet without prefix */
+        uint8_t sequence; /* orders the frames of both routes */
+        uint8_t credits;  /* receive buffers given back */
+        uint8_t slots;    /* ring slots given back */
+        uint8_t signals;
+        uint8_t ring;
+        uint8_t lap; /* in a ring: the frame's last byte, which the receiver polls */
+    };
+    uint64_t word;
 };
 
 struct trailer {
@@ -91,8 +96,13 @@ struct trailer {
         uint64_t rank;     /* of the sender, in a send */
         uint64_t checksum; /* in a ring */
     };
-    struct news news;
+    union news news;
 };
+
+static inline size_t padded(size_t size)
+{
+    return (size + 7) & ~(size_t)7;
+}
 
 /* Frames that only give credits or slots back need no credit. Each gives back at least half of one kind, so
  * no more than two for each kind can be on their way. */
@@ -100,12 +110,13 @@ struct trailer {
 
 #define RING_SLOTS 64
 #define SLOT_SIZE (1024 + 64)
+#define SLOT_ROOM (SLOT_SIZE - sizeof(struct trailer))
 #define MAX_RINGS 16
 #define CLOSE_COUNTS 2048
 
 /* A frame ends where its slot does, so that the trailer is always in the same place. */
 struct slot {
-    _Alignas(64) char packets[SLOT_SIZE - sizeof(struct trailer)];
+    _Alignas(64) char packets[SLOT_ROOM];
     struct trailer trailer;
 };
 
