@@ -160,6 +160,7 @@ static ALWAYS_INLINE int poll_rail(const struct rail *rail)
 
 static ALWAYS_INLINE bool poll_rails(void)
 {
+    receive_recycle();
     int completions = poll_rail(&rdma.rails[0]);
     for (const struct rail *rail = rdma.rails + 1; unlikely(rail < rdma.rails + rdma.rail_count); rail++)
         if (rail->carries_frames || rail->completion_room < rail->completion_limit)

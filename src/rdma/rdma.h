@@ -141,6 +141,7 @@ bool send_waiting(void);
 bool receive_post_all(const struct rail *rail, struct ibv_qp *qp,
                       const struct pinned *buffers); /* any thread */
 void receive_completed(const struct rail *rail, const struct ibv_wc *completion);
+void receive_recycle(void); /* posts what receive_completed() has left */
 bool receive_frame(struct peer *peer, const struct trailer *trailer); /* passes on channel_deliver's hint */
 _Noreturn void receive_malformed(const struct peer *peer);
 

@@ -4,6 +4,12 @@
 #include "rdma/ring.h"
 #include <errno.h>
 
+/* The last frame's buffer is left for the next poll, so that the program gets its message first. */
+static struct {
+    struct peer *peer;
+    char *buffer;
+} spent;
+
 /* False with errno on failure. */
 static bool post(struct ibv_srq *srq, struct ibv_qp *qp, const struct pinned *memory, char *buffer)
 {
@@ -66,6 +72,24 @@ ALWAYS_INLINE bool receive_frame(struct peer *peer, const struct trailer *traile
     return channel_deliver(peer->rank, (const char *)trailer - padded(news->size), news->size);
 }
 
+static void post_again(const struct peer *peer, char *buffer)
+{
+    const struct rail *rail = peer->queue->rail;
+    if (!post(rail->srq, peer->queue->qp, rail->srq ? &rail->receives : &peer->connections[0]->receives, buffer))
+        queue_post_failed(peer->queue, errno);
+}
+
+ALWAYS_INLINE void receive_recycle(void)
+{
+    struct peer *peer = spent.peer;
+    if (likely(!peer))
+        return;
+    spent.peer = NULL;
+    post_again(peer, spent.buffer);
+    if (2 * ++peer->news.credits >= rdma.plan.window)
+        send_news_soon(peer);
+}
+
 /* A frame names its sender, and must have come by that rank's queue pair. */
 static struct peer *sender_of(const struct rail *rail, const struct ibv_wc *completion, const char *buffer)
 {
@@ -102,14 +126,15 @@ void receive_completed(const struct rail *rail, const struct ibv_wc *completion)
 
     const struct trailer *trailer = (const struct trailer *)(buffer + completion->byte_len) - 1;
     uint8_t signals = trailer->news.signals;
-    if (!(signals & SIGNAL_GREETING)) {
+    if (likely(!(signals & SIGNAL_GREETING))) {
         ring_before_send(peer, &trailer->news);
         receive_frame(peer, trailer);
     }
-
-    if (!post(rail->srq, peer->queue->qp, rail->srq ? &rail->receives : &peer->connections[0]->receives,
-              buffer))
-        queue_post_failed(peer->queue, errno);
-    if (!(signals & SIGNAL_FREE) && 2 * ++peer->news.credits >= rdma.plan.window)
-        send_news_soon(peer);
+    if (unlikely(signals & SIGNAL_FREE)) {
+        post_again(peer, buffer);
+        return;
+    }
+    receive_recycle();
+    spent.peer = peer;
+    spent.buffer = buffer;
 }

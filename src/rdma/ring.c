@@ -46,6 +46,21 @@ void rings_open(void)
     }
 }
 
+/* Each step waits for the multiplication before it, so four sums run side by side. */
+NOINLINE uint64_t checksum_in_lanes(uint64_t sum, const frame_word *words, const frame_word *end)
+{
+    uint64_t second = 0, third = 0, fourth = 0;
+    for (; end - words >= 4; words += 4) {
+        sum = checksum_step(sum, words[0]);
+        second = checksum_step(second, words[1]);
+        third = checksum_step(third, words[2]);
+        fourth = checksum_step(fourth, words[3]);
+    }
+    for (; words < end; words++)
+        sum = checksum_step(sum, *words);
+    return checksum_step(checksum_step(checksum_step(sum, second), third), fourth);
+}
+
 static ALWAYS_INLINE bool has_begun(const struct ring *ring)
 {
     return *(const volatile uint8_t *)&ring->next->news.lap == ring->lap;
@@ -64,7 +79,7 @@ static ALWAYS_INLINE bool is_whole(const struct ring *ring)
         return true;
     /* A byte that has yet to come fails the sum, unless it would change nothing. */
     bool whole =
-        frame_checksum((const char *)trailer - padded(news.size), trailer, news) == trailer->checksum;
+        frame_checksum(trailer, news, padded(news.size)) == trailer->checksum;
     atomic_thread_fence(memory_order_acquire);
     return whole;
 }

@@ -4,7 +4,10 @@
 #define RDMA_RING_H
 
 #include "rdma/rdma.h"
-#include <string.h>
+
+#define CHECKSUM_FACTOR UINT64_C(0x9e3779b97f4a7c15)
+
+typedef uint64_t __attribute__((may_alias)) frame_word;
 
 void rings_open(void);
 bool rings_poll(void);
@@ -22,15 +25,25 @@ static inline uint8_t ring_lap(unsigned frames)
     return frames / RING_SLOTS + 1;
 }
 
-/* Of the whole frame except the checksum itself. Every step can be undone, so one wrong word always shows. */
-static inline uint64_t frame_checksum(const char *frame, const struct trailer *trailer, union news news)
+/* Can be undone, so one wrong word always shows. */
+static ALWAYS_INLINE uint64_t checksum_step(uint64_t sum, uint64_t word)
 {
-    uint64_t sum = news.word, word;
-    for (; frame < (const char *)trailer; frame += sizeof word) {
-        memcpy(&word, frame, sizeof word);
-        sum *= UINT64_C(0x9e3779b97f4a7c15);
-        sum = (sum ^ sum >> 32) + word;
-    }
+    sum = (sum + word) * CHECKSUM_FACTOR;
+    return sum ^ sum >> 32;
+}
+
+uint64_t checksum_in_lanes(uint64_t sum, const frame_word *words, const frame_word *end);
+
+/* Of the news, and of the bytes before the trailer. */
+static ALWAYS_INLINE uint64_t frame_checksum(const struct trailer *trailer, union news news, size_t bytes)
+{
+    enum { LANES_FROM = 128 };
+    const frame_word *end = (const frame_word *)trailer;
+    uint64_t sum = news.word * CHECKSUM_FACTOR;
+    if (unlikely(bytes >= LANES_FROM))
+        return checksum_in_lanes(sum, end - bytes / 8, end);
+    for (ptrdiff_t at = -(ptrdiff_t)bytes; at; at += 8)
+        sum = checksum_step(sum, *(const frame_word *)((const char *)end + at));
     return sum;
 }
 

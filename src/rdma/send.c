@@ -110,7 +110,7 @@ static ALWAYS_INLINE void post_aimed(struct peer *peer, char *frame, size_t size
     } else {
         queue->request.wr.rdma.remote_addr -= length; /* a frame ends where its slot does */
         if (!peer->lent.in_order)
-            trailer->checksum = frame_checksum(frame, trailer, news);
+            trailer->checksum = frame_checksum(trailer, news, padded(size));
     }
     queue_post_prepared(queue, work);
 
@@ -164,10 +164,17 @@ static bool try_post_batch(struct peer *peer)
         return false;
     struct buffer *buffer = peer->batch;
     peer->batch = NULL;
-    peer->news.signals |= SIGNAL_PREFIXED;
-    aim(peer, buffer->bytes, peer->filled + sizeof(struct trailer));
+    char *frame = buffer->bytes;
+    size_t size = peer->filled;
+    if (!peer->news.signals && size == prefixed_size(*(packet_prefix *)frame)) { /* a lone packet */
+        size = *(packet_prefix *)frame;
+        frame += sizeof(packet_prefix);
+    } else {
+        peer->news.signals |= SIGNAL_PREFIXED;
+    }
+    aim(peer, frame, padded(size) + sizeof(struct trailer));
     bool copied = peer->queue->request.send_flags & IBV_SEND_INLINE;
-    post_aimed(peer, buffer->bytes, peer->filled, copied ? NULL : &buffer->work);
+    post_aimed(peer, frame, size, copied ? NULL : &buffer->work);
     if (copied) {
         release_buffer(&buffer->work);
     } else {
