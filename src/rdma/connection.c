@@ -16,6 +16,7 @@
 
 #define FIRST_PAUSE (20 * MILLISECOND)
 #define LONGEST_PAUSE (SECOND / 2)
+#define ASKS_A_TURN 16 /* then the answers are read, before they overflow their queue */
 #define LAUNCHER_HEAD_START SECOND /* it knows better why a rank has ended */
 
 pthread_mutex_t connection_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -273,6 +274,7 @@ static void run_out_of_time(struct connection *connection)
 int64_t connections_run_timers(void)
 {
     int64_t next = NEVER;
+    int asked = 0;
     list_each (node, &timed) {
         struct connection *connection = container_of(node, struct connection, pending);
         int64_t now = clock_now();
@@ -284,8 +286,14 @@ int64_t connections_run_timers(void)
             run_out_of_time(connection);
             continue;
         }
-        if (connection->state != CONNECTION_ACCEPTED && now >= connection->retry_at)
+        if (connection->state != CONNECTION_ACCEPTED && now >= connection->retry_at) {
+            if (asked++ == ASKS_A_TURN) { /* the next turn starts here */
+                list_remove(&timed);
+                list_append(node, &timed);
+                return now;
+            }
             ask(connection);
+        }
         next = MIN(next, connection->deadline);
         if (connection->state != CONNECTION_ACCEPTED)
             next = MIN(next, connection->retry_at);
