@@ -206,15 +206,27 @@ def test_counts(job, profile):
     assert counts["malloc"][3] == counts["MPI_Alloc_mem"][3] == 1
 
 
-def test_device_that_places_in_order_is_spared_the_checksum(job):
-    """The counts themselves depend on the compiler. pytest -s shows them."""
+def test_small_message_needs_no_allocation_or_system_call(job):
+    """The instructions depend on the compiler. pytest -s shows them."""
     require(platform.machine() == "x86_64", "an x86-64 host")
-    in_order, checked = (
-        int(job(profile, f"{verbs_model.PROGRAMS}/steps.c", wait="spin").stdout)
-        for profile in ("infiniband", "roce")
-    )
-    print(f"instructions from MPI_Send to the post: {in_order}, or {checked} with the checksum")
-    assert 0 < in_order < checked
+    steps = {}
+    for profile in ("infiniband", "roce"):
+        steps[profile], in_libc = map(
+            int, job(profile, f"{verbs_model.PROGRAMS}/steps.c", wait="spin").stdout.split()
+        )
+        assert in_libc == 0
+    print("instructions from MPI_Send to the post:", steps)
+    assert 0 < steps["infiniband"] < steps["roce"]  # which needs the checksum
+
+
+def test_ring_follows_the_busiest_peer(job):
+    assert_ok(job("roce,memlock=2048", f"{verbs_model.PROGRAMS}/one_ring.c", 3, wait="spin"))
+
+
+@pytest.mark.parametrize("profile", ["infiniband", "roce", "iwarp"])
+def test_ranks_that_sleep_or_compute(mpi, tmp_path, profile):
+    scenes = (mpi.compile("tests/programs/rdma/scenes.c"), "computing", "ring_sleep", "get_alone")
+    assert_ok(verbs_model.run(profile, "env", "-C", tmp_path, mpi.mpiexec, "-n", 2, *scenes))
 
 
 @pytest.fixture(scope="module")

@@ -46,7 +46,7 @@ def results(mpi):
     for way in ("cm", "direct"):
         connect = f"RDMA_CONNECT={way} STATS=1"
         scripts["crossing", way] = job(SCENES, "crossing", settings=connect, ranks=5)
-        scripts["computing", way] = job(SCENES, "computing", settings=connect)
+        scripts["computing", way] = job(SCENES, "computing", "get_alone", settings=connect)
     for protocol in ("get", "put"):
         scripts["cache", protocol] = job(CACHE, settings=f"RENDEZVOUS={protocol} STATS=1")
     scripts |= {
@@ -92,7 +92,7 @@ def test_crossing_connects_leave_one_connection_a_pair(results, way, counter):
 
 
 @pytest.mark.parametrize("way", ["cm", "direct"])
-def test_first_message_needs_neither_rank_to_stay_in_mpi(results, way):
+def test_messages_move_while_the_other_rank_computes(results, way):
     assert counted(results["computing", way])["packets"] > 0
 
 

@@ -16,7 +16,7 @@
 
 #define FIRST_PAUSE (20 * MILLISECOND)
 #define LONGEST_PAUSE (SECOND / 2)
-#define ASKS_A_TURN 16 /* then the answers are read, before they overflow their queue */
+#define ASKS_A_TURN 16             /* then the answers are read, before they overflow their queue */
 #define LAUNCHER_HEAD_START SECOND /* it knows better why a rank has ended */
 
 pthread_mutex_t connection_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -75,7 +75,8 @@ ALWAYS_INLINE bool receive_frame(struct peer *peer, const struct trailer *traile
 static void post_again(const struct peer *peer, char *buffer)
 {
     const struct rail *rail = peer->queue->rail;
-    if (!post(rail->srq, peer->queue->qp, rail->srq ? &rail->receives : &peer->connections[0]->receives, buffer))
+    if (!post(rail->srq, peer->queue->qp, rail->srq ? &rail->receives : &peer->connections[0]->receives,
+              buffer))
         queue_post_failed(peer->queue, errno);
 }
 

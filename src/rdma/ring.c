@@ -78,8 +78,7 @@ static ALWAYS_INLINE bool is_whole(const struct ring *ring)
     if (ring->in_order)
         return true;
     /* A byte that has yet to come fails the sum, unless it would change nothing. */
-    bool whole =
-        frame_checksum(trailer, news, padded(news.size)) == trailer->checksum;
+    bool whole = frame_checksum(trailer, news, padded(news.size)) == trailer->checksum;
     atomic_thread_fence(memory_order_acquire);
     return whole;
 }

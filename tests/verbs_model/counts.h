@@ -7,6 +7,7 @@
 /* What the model has seen this process do. */
 struct counts {
     uint64_t requests, signalled; /* sends, writes and reads on reliable connections, unless empty */
+    uint64_t writes;              /* among those */
     uint64_t registrations;
     uint64_t pinned; /* bytes now: registered pages, and the queues of the adapter */
 };

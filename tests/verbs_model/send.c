@@ -73,6 +73,7 @@ static int post_one(struct qp *qp, const struct ibv_send_wr *wr)
     if (qp->ibv.qp_type == IBV_QPT_RC) {
         verbs_model_counts.requests += length > 0;
         verbs_model_counts.signalled += length > 0 && is_signalled(qp, wr);
+        verbs_model_counts.writes += length > 0 && is_write(wr);
         raise_requested_event(qp);
     }
     return 0;

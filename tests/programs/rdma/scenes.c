@@ -94,6 +94,22 @@ static void computing(void)
         wait_for("received");
 }
 
+/* A large message arrives while its sender computes. */
+static void get_alone(void)
+{
+    ping_pong(1, 8);
+    if (rank == 1) {
+        pass(0, LARGE, 1);
+        tell("received");
+        return;
+    }
+    MPI_Request request;
+    pattern_fill(buffer, LARGE, 1);
+    MPI_Isend(buffer, LARGE, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+    wait_for("received");
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 /* Rank 1 takes its ring back and sleeps. Rank 0 has not polled since, sends, and goes back to computing. */
 static void ring_sleep(void)
 {
@@ -201,11 +217,21 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {
-        {"stream", stream},       {"bursts", bursts},         {"mixed", mixed}, {"large", large},
-        {"computing", computing}, {"ring_sleep", ring_sleep}, {"late", late},   {"idle", idle},
-        {"endless", endless},     {"paused", paused},         {"die", die},     {"die_busy", die_busy},
-        {"crossing", crossing},   {"rally", short_rally}};
+    } scenes[] = {{"stream", stream},
+                  {"bursts", bursts},
+                  {"mixed", mixed},
+                  {"large", large},
+                  {"computing", computing},
+                  {"ring_sleep", ring_sleep},
+                  {"late", late},
+                  {"idle", idle},
+                  {"endless", endless},
+                  {"paused", paused},
+                  {"die", die},
+                  {"die_busy", die_busy},
+                  {"crossing", crossing},
+                  {"rally", short_rally},
+                  {"get_alone", get_alone}};
     test_begin();
     int played = 0;
     for (int argument = 1; argument < argc; argument++)
