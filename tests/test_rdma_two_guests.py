@@ -81,10 +81,10 @@ def results(mpi):
         )
     # The fixed pattern begins by losing the first hello.
     scripts["loss"] = dropping("numgen inc mod 400 0", job(scenes, "mixed", settings="RDMA_CONNECT=direct"))
-    # Loses a message (longer than an acknowledgement), which the device alone would repeat after hours.
-    scripts["last packet lost"] = dropping(
-        "udp length gt 40 numgen inc mod 10000 8", job(scenes, "rally", settings="TIMEOUT=100000")
-    )
+    # Each guest loses one packet with data, which the device alone would repeat after hours.
+    for case, scene, number in ("last packet lost", "rally", 8), ("gap in a read", "large", 60):
+        match = f"udp length gt 40 numgen inc mod 10000 {number}"
+        scripts[case] = dropping(match, job(scenes, scene, settings="TIMEOUT=100000"))
 
     scripts["second rail"] = on_both("rdma link add rxe1 type rxe netdev eth1")
     waiting = {
@@ -163,7 +163,7 @@ def test_link_down_ends_the_job(results):
     assert_names_both_ends(results["link down"], "rxe1")
 
 
-@pytest.mark.parametrize("case", ["loss", "last packet lost", "outage", "dead rail"])
+@pytest.mark.parametrize("case", ["loss", "last packet lost", "gap in a read", "outage", "dead rail"])
 def test_lost_packets_cost_only_time(results, case):
     result = results[case]
     assert (result.returncode, result.stdout) == (0, "ok\n"), result.stderr

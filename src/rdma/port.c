@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define MOST_READ_DEPTH 16
+#define SOFT_ROCE_VENDOR 0xffffff
 #define SEPARATORS ", \t\r\n"
 
 struct survey {
@@ -147,6 +148,10 @@ static bool examine_port(struct ibv_context *context, struct port *port, struct 
                    : because(why, "Choose a MINIMPI_RDMA_GID that ibv_devinfo -v lists, or unset it.",
                              "port %s has no GID with index %d", port->name, (int)settings.rdma_gid);
     port->max_message = state.max_msg_sz;
+    /* Soft-RoCE sees a gap in a read only from a later request, and sends none with 128 packets unanswered.
+     */
+    if (port->limits.vendor_id == SOFT_ROCE_VENDOR)
+        port->max_message = MIN(port->max_message, 128 * (128U << state.active_mtu));
     port->preference = port->endpoint.fabric * 10000 + port_rate(&state);
     for (const char *letter = port->name; *letter; letter++)
         port->endpoint.name_hash = 31 * port->endpoint.name_hash + (uint8_t)*letter;
