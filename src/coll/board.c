@@ -48,26 +48,59 @@ ALWAYS_INLINE char *board_reserve(struct board *board, size_t size, bool on_tray
     }
     if (unlikely(!has_room(board, board->safe, end)) && !look_for_room(board, end))
         return NULL;
+    board->posting = &board->mine->notices[board->round % NOTICES];
+    if (board->batons_held && size <= FIRST_LINE_ROOM) {
+        unsigned desk = board->newest_baton ^ !(board->batons_held >> board->newest_baton & 1);
+        board->baton_given = 1U << desk;
+        board->posting = &board->seats[desk].desk->baton;
+    }
     if (on_tray)
         return board->my_tray;
     board->head = end;
-    return size > NOTICE_ROOM ? board->mine->ring + start % RING_SIZE
-                              : board->mine->notices[board->round % NOTICES].room;
+    return size > NOTICE_ROOM ? board->mine->ring + start % RING_SIZE : board->posting->room;
 }
 
 ALWAYS_INLINE void board_post(struct board *board, const char *data, uint32_t sequence, uint32_t label,
                               uint64_t length)
 {
-    struct notice *notice = &board->mine->notices[board->round % NOTICES];
+    struct notice *notice = board->posting;
     notice->length = length;
     notice->sequence = sequence;
     notice->label = label;
-    notice->offset = data == board->my_tray ? ON_TRAY : (uint32_t)(data - (const char *)board->mine);
-    atomic_store_explicit(&notice->round, board->round, memory_order_release);
+    notice->offset = data == notice->room     ? IN_NOTICE
+                     : data == board->my_tray ? ON_TRAY
+                                              : (uint32_t)(data - (const char *)board->mine);
+    atomic_store_explicit(&notice->stamp, stamp_of(board, board->me), memory_order_release);
+}
+
+static ALWAYS_INLINE bool is_posted(const struct notice *notice, uint64_t stamp)
+{
+    /* Acquire, paired with the release in board_post(), which makes the rest and the data visible. */
+    return atomic_load_explicit(&notice->stamp, memory_order_acquire) == stamp;
+}
+
+ALWAYS_INLINE const struct notice *board_hear(struct board *board, int index)
+{
+    struct seat *seat = &board->seats[index];
+    uint64_t stamp = stamp_of(board, index);
+    for (unsigned desk = 0; board->size == 2 && desk < 2; desk++) {
+        const struct notice *baton = &board->seats[desk].desk->baton;
+        if (board->batons_held >> desk & 1)
+            continue;
+        if (is_posted(baton, stamp)) {
+            board->baton_taken = 1U << desk;
+            board->newest_baton = desk;
+            return seat->heard = baton;
+        }
+    }
+    const struct notice *notice = &seat->desk->notices[board->round % NOTICES];
+    return is_posted(notice, stamp) ? seat->heard = notice : NULL;
 }
 
 ALWAYS_INLINE void board_finish_round(struct board *board, size_t size)
 {
+    board->batons_held ^= board->baton_given ^ board->baton_taken;
+    board->baton_given = board->baton_taken = 0;
     board->starts[++board->round % NOTICES] = board->head;
     /* Seldom enough to keep the cache line still; the notices left uncovered never fill a desk. */
     if (board->round % (NOTICES / 4) == 0 || size > NOTICE_ROOM) {

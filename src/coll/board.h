@@ -9,14 +9,14 @@
 #include "coll/plan.h"
 #include <stdatomic.h>
 
-enum { EVERYONE = -1, NOTICES = 64, NOTICE_ROOM = 96, LINE = 64 };
+enum { EVERYONE = -1, NOTICES = 64, NOTICE_ROOM = 96, FIRST_LINE_ROOM = 32, LINE = 64 };
 #define RING_SIZE (256 * KIB)
 #define MOST_PER_ROUND (RING_SIZE / 4)
 #define TRAY_SIZE (128 * KIB)
-#define ON_TRAY 0 /* as an offset */
+enum { ON_TRAY, IN_NOTICE }; /* as offsets */
 
 struct notice {
-    _Alignas(2 * LINE) _Atomic uint64_t round; /* written last */
+    _Alignas(2 * LINE) _Atomic uint64_t stamp; /* written last; see stamp_of() */
     uint64_t length;                           /* of the whole operation's data, as its writer sees it */
     uint32_t sequence, label;
     uint32_t offset; /* of the data, from the start of the desk */
@@ -31,7 +31,7 @@ struct desk {
     _Alignas(2 * LINE) _Atomic uint32_t arrivals;
     _Atomic uint64_t closed; /* the last meeting's round, times MAX_RANKS, plus who closed it */
 
-    struct notice notices[NOTICES];
+    struct notice notices[NOTICES], baton;
     char ring[RING_SIZE]; /* for data that a notice has no room for */
     char tray[];          /* only if there are two ranks */
 };
@@ -50,9 +50,17 @@ struct board {
      * cache lines that it has just read, and need not take them from the other CPU first. */
     char *my_tray, *other_tray;
 
+    /* For the same reason, two ranks have a baton each to begin with. That is a notice which belongs to
+     * whoever last read it, and which its owner uses before its own. */
+    unsigned batons_held;              /* a bit for each desk; as they were when this round began */
+    unsigned baton_given, baton_taken; /* in this round */
+    unsigned newest_baton;             /* its desk */
+    struct notice *posting;
+
     struct board *next_retired;
     struct seat {
         struct desk *desk;
+        const struct notice *heard;
         int job_rank;
     } seats[];
 };
@@ -62,20 +70,23 @@ char *board_reserve(struct board *board, size_t size, bool on_tray);
 void board_post(struct board *board, const char *data, uint32_t sequence, uint32_t label, uint64_t length);
 void board_wake(const struct board *board, int index); /* or EVERYONE; call it for a notice's readers */
 
-/* What a rank has posted in a round, or NULL. */
-static inline const struct notice *board_notice(const struct board *board, int index, uint64_t round)
+/* Tells the two writers of a baton apart. */
+static inline uint64_t stamp_of(const struct board *board, int writer)
 {
-    const struct notice *notice = &board->seats[index].desk->notices[round % NOTICES];
-    /* Acquire, paired with the release in board_post(), which makes the rest and the data visible. */
-    return atomic_load_explicit(&notice->round, memory_order_acquire) == round ? notice : NULL;
+    return 2 * board->round + (writer & 1);
 }
 
-/* The data of a notice of this round that is known to be there. */
+/* What a rank has posted in this round, or NULL. */
+const struct notice *board_hear(struct board *board, int index);
+
+/* The data of a notice that has been heard in this round. */
 static inline const char *board_data(const struct board *board, int index)
 {
-    const struct desk *desk = board->seats[index].desk;
-    uint32_t offset = desk->notices[board->round % NOTICES].offset;
-    return offset == ON_TRAY ? board->other_tray : (const char *)desk + offset;
+    const struct seat *seat = &board->seats[index];
+    uint32_t offset = seat->heard->offset;
+    return offset == IN_NOTICE ? seat->heard->room
+           : offset == ON_TRAY ? board->other_tray
+                               : (const char *)seat->desk + offset;
 }
 
 /* `size` is the most that any rank posted in the round, other than on a tray. */

@@ -5,7 +5,6 @@
 #include "coll/visit.h"
 #include "core/block.h"
 #include "core/rank.h"
-#include "util/copy.h"
 #include "util/settings.h"
 
 enum { LINGER_SPINS = 256, LINGER_YIELDS = 3 };
@@ -30,22 +29,6 @@ struct visit {
     char *temporaries;
 };
 
-static inline void copy_out(char *to, const struct buffer *from, size_t offset, size_t size)
-{
-    if (unlikely(from->layout))
-        type_pack(from->layout, from->base, offset, to, size);
-    else
-        copy_bytes(to, from->base + offset, size);
-}
-
-static inline void copy_in(const struct buffer *to, size_t offset, const char *from, size_t size)
-{
-    if (unlikely(to->layout))
-        type_unpack(to->layout, to->base, offset, from, size);
-    else
-        copy_bytes(to->base + offset, from, size);
-}
-
 /* The parts of a round */
 
 static ALWAYS_INLINE void post(const struct plan *plan, struct visit *visit, const char *data)
@@ -56,6 +39,16 @@ static ALWAYS_INLINE void post(const struct plan *plan, struct visit *visit, con
     task_advanced();
 }
 
+void visit_pack_for_others(char *to, struct buffer from, size_t offset, size_t size);
+
+static ALWAYS_INLINE void fill_notice(const struct visit *visit, char *data, const struct buffer *from)
+{
+    if (unlikely(from->layout) && !visit->uses_trays)
+        visit_pack_for_others(data, *from, visit->done, visit->size);
+    else
+        buffer_read(data, from, visit->done, visit->size);
+}
+
 /* Posts the current chunk of this rank's data, if it has not yet. */
 static ALWAYS_INLINE bool post_chunk(const struct plan *plan, struct visit *visit)
 {
@@ -63,7 +56,7 @@ static ALWAYS_INLINE bool post_chunk(const struct plan *plan, struct visit *visi
     if (!data)
         return false;
     if (likely(!plan->error))
-        copy_out(data, &visit->out.first, visit->done, visit->size);
+        fill_notice(visit, data, &visit->out.first);
     post(plan, visit, data);
     return true;
 }
@@ -72,7 +65,7 @@ COLD void visit_disagree(struct plan *plan, struct visit *visit, int index, cons
 
 static ALWAYS_INLINE const struct notice *hear(struct plan *plan, struct visit *visit, int index)
 {
-    const struct notice *notice = board_notice(visit->board, index, visit->board->round);
+    const struct notice *notice = board_hear(visit->board, index);
     if (notice && unlikely(notice->sequence != plan->sequence || notice->label != plan->label ||
                            notice->length != visit->length))
         visit_disagree(plan, visit, index, notice);
@@ -153,7 +146,7 @@ static ALWAYS_INLINE void describe(struct visit *visit, const struct team *team,
     visit->out = out;
     visit->in = in;
     visit->length = out.first.size;
-    visit->uses_trays = team->size == 2 && root == EVERYONE && visit->length > LINE / 2;
+    visit->uses_trays = team->size == 2 && root == EVERYONE && visit->length > FIRST_LINE_ROOM;
     visit->chunk = visit->uses_trays ? TRAY_SIZE : MOST_PER_ROUND;
     visit->done = visit->heard = 0;
     visit->stopped = visit->posted = visit->second_round = false;

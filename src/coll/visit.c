@@ -9,6 +9,18 @@ void visit_disagree(struct plan *plan, struct visit *visit, int index, const str
     visit->stopped |= plan->derailed;
 }
 
+/* Small stores would have to fetch each line from a CPU that read it last time, and one long copy need not.
+ */
+void visit_pack_for_others(char *to, struct buffer from, size_t offset, size_t size)
+{
+    _Alignas(LINE) char staged[16 * KIB];
+    for (size_t done = 0; done < size; done += sizeof staged) {
+        size_t step = MIN(size - done, sizeof staged);
+        buffer_read(staged, &from, offset + done, step);
+        copy_bytes(to + done, staged, step);
+    }
+}
+
 bool visit_advance(struct plan *plan, struct visit *visit)
 {
     return visit->board->serving == visit->ticket && take_chunks(plan, visit, visit->take_chunk);
@@ -26,7 +38,7 @@ static inline bool bcast_chunk(struct plan *plan, struct visit *visit)
         if (!notice)
             return false;
         if (likely(!plan->error)) {
-            copy_in(&visit->out.first, visit->done, board_data(board, visit->root), visit->size);
+            buffer_write(&visit->out.first, visit->done, board_data(board, visit->root), visit->size);
         } else if (!visit->stopped) {
             visit->length = notice->length; /* to stay in step with the root */
             visit->size = MIN(visit->chunk, visit->length - visit->done);
@@ -47,7 +59,7 @@ static ALWAYS_INLINE void copy_own_chunk(const struct plan *plan, const struct v
 static ALWAYS_INLINE void take_block(const struct visit *visit, int from, size_t offset)
 {
     struct buffer block = block_at(&visit->in, from);
-    copy_in(&block, visit->done, board_data(visit->board, from) + offset, visit->size);
+    buffer_write(&block, visit->done, board_data(visit->board, from) + offset, visit->size);
 }
 
 static inline bool allgather_chunk(struct plan *plan, struct visit *visit)
@@ -79,7 +91,7 @@ static inline bool alltoall_chunk(struct plan *plan, struct visit *visit)
             return false;
         for (int i = 0; i < board->size - 1 && !plan->error; i++) {
             struct buffer block = block_at(&visit->out, i + (i >= board->me));
-            copy_out(data + i * size, &block, visit->done, size);
+            fill_notice(visit, data + i * size, &block);
         }
         post(plan, visit, data);
         board_wake(board, EVERYONE);

@@ -108,7 +108,7 @@ static inline bool meet(struct plan *plan, struct visit *visit)
         board->safe = board->round - 1;
         hear(plan, visit, closer);
         if (!plan->error)
-            copy_in(&visit->in.first, 0, board_data(board, closer), visit->size);
+            buffer_write(&visit->in.first, 0, board_data(board, closer), visit->size);
     }
     finish_round(plan, visit, visit->size);
     visit->stopped = true;

@@ -16,12 +16,17 @@
 /* Above this, one copy through mapped memory is worth the handshake. */
 #define MAPPED_EAGER_LIMIT (16 * KIB)
 
+/* Above this, packing all of a message before any is unpacked overflows the cache. */
+#define PACKED_EAGER_LIMIT (64 * KIB)
+
 ALWAYS_INLINE bool within_eager_limit(const struct peer *to, const struct buffer *data)
 {
     if (unlikely(settings.eager_limit != SETTING_AUTO))
         return data->size <= (size_t)settings.eager_limit;
-    return data->size <= to->link->eager_limit &&
-           (data->size <= MAPPED_EAGER_LIMIT || !peer_can_map(to, data));
+    if (data->size > to->link->eager_limit)
+        return false;
+    return data->size <= MAPPED_EAGER_LIMIT ||
+           (data->layout ? data->size <= PACKED_EAGER_LIMIT : !peer_can_map(to, data));
 }
 
 static ALWAYS_INLINE bool may_go_eagerly(const struct peer *to, const struct buffer *data)
@@ -46,7 +51,7 @@ static ALWAYS_INLINE void write_whole(struct eager_packet *packet, const struct 
     packet->kind = PACKET_EAGER;
     packet->label = label;
     packet->envelope = *envelope;
-    payload_write(packet->data, data, 0, data->size);
+    buffer_read(packet->data, data, 0, data->size);
 }
 
 ALWAYS_INLINE bool eager_send_in_room(struct peer *to, const struct envelope *envelope, uint32_t label,
@@ -84,18 +89,29 @@ ALWAYS_INLINE bool eager_send_at_once(struct peer *to, const struct envelope *en
     return may_go_eagerly(to, data) && send_whole(to, envelope, label, data);
 }
 
-/* Sends the header, and behind it the next bytes of the message, `most` at most. */
+/* Long data starts at the same place in a cache line, whichever kind of packet it is in. */
+static size_t first_data_at(uint64_t message_size)
+{
+    enum { CACHE_LINE = 64 };
+    return message_size + sizeof(struct eager_first_packet) <= PACKET_LEAST / 2
+               ? sizeof(struct eager_first_packet)
+               : PACKET_DATA_AT + CACHE_LINE;
+}
+
+/* Sends the header, and from `data_at` the next bytes of the message. */
 static ALWAYS_INLINE bool send_piece(struct request *send, const void *header, size_t header_size,
-                                     size_t most)
+                                     size_t data_at)
 {
     struct peer *to = send->peer;
-    size_t size = MIN(send->data.size - send->position, most);
-    char *packet = packet_reserve(to, header_size + size);
+    size_t size =
+        MIN(send->data.size - send->position, peer_piece(to, &send->data) + PACKET_DATA_AT - data_at);
+    char *packet = packet_reserve(to, data_at + size);
     if (!packet)
         return false;
     memcpy(packet, header, header_size);
-    payload_write(packet + header_size, &send->data, send->position, size);
-    packet_commit(to, packet, header_size + size);
+    memset(packet + header_size, 0, data_at - header_size);
+    buffer_read(packet + data_at, &send->data, send->position, size);
+    packet_commit(to, packet, data_at + size);
     send->position += size;
     return true;
 }
@@ -110,9 +126,7 @@ static bool eager_send(struct peer *to, struct outgoing *outgoing)
         struct eager_first_packet first = {PACKET_EAGER_FIRST, send->label, send->envelope,
                                            send->data.size,    send->id,    send->synchronous};
         send->position = 0;
-        /* Long data is better off aligned, in packets of its own. */
-        if (!send_piece(send, &first, sizeof first,
-                        send->data.size <= PACKET_LEAST - sizeof first ? SIZE_MAX : 0))
+        if (!send_piece(send, &first, sizeof first, first_data_at(send->data.size)))
             return false;
         send->started = true;
         charge(to, send->data.size);
@@ -121,7 +135,7 @@ static bool eager_send(struct peer *to, struct outgoing *outgoing)
     }
     while (send->position < send->data.size)
         if (!send_piece(send, &(struct eager_more_packet){.kind = PACKET_EAGER_MORE},
-                        sizeof(struct eager_more_packet), peer_piece(to, &send->data)))
+                        sizeof(struct eager_more_packet), PACKET_DATA_AT))
             return false;
     return true;
 }
@@ -139,15 +153,15 @@ void on_credit(struct peer *from, const struct credit_packet *packet, size_t dat
 
 COLD static void return_credit(struct peer *to)
 {
-    struct credit_packet packet = {PACKET_CREDIT, (uint32_t)to->owed};
-    to->owed = 0;
+    struct credit_packet packet = {PACKET_CREDIT, (uint32_t)(refund_step() - to->until_refund)};
+    to->until_refund = refund_step();
     outbox_add_packet(to, QUEUE_CONTROL, NULL, &packet, sizeof packet);
 }
 
 static ALWAYS_INLINE void refund(struct peer *sender, uint64_t size)
 {
-    sender->owed += eager_cost(size);
-    if (unlikely(sender->owed >= self->share / 4))
+    sender->until_refund -= eager_cost(size);
+    if (unlikely(sender->until_refund < 0))
         return_credit(sender);
 }
 
@@ -155,11 +169,12 @@ static ALWAYS_INLINE void refund(struct peer *sender, uint64_t size)
 static ALWAYS_INLINE void take(struct request *receive, uint32_t send_id, const void *data, size_t arrived)
 {
     struct peer *from = receive->peer;
+    uint64_t size = receive->message_size;
     if (unlikely(send_id != REQUEST_SENT))
-        rendezvous_tell_moved(receive, send_id, receive->message_size);
+        rendezvous_tell_moved(receive, send_id, size);
     payload_read(&receive->data, 0, data, arrived);
-    refund(from, receive->message_size);
-    if (likely(arrived == receive->message_size)) {
+    refund(from, size);
+    if (likely(arrived == size)) {
         request_release(receive);
     } else {
         from->arriving.receive = receive;
@@ -167,7 +182,7 @@ static ALWAYS_INLINE void take(struct request *receive, uint32_t send_id, const 
     }
 }
 
-static void accept_eager(struct message *message, struct request *receive)
+ALWAYS_INLINE void eager_accept(struct message *message, struct request *receive)
 {
     struct peer *from = message->peer;
     take(receive, message->send_id, message->data,
@@ -176,7 +191,7 @@ static void accept_eager(struct message *message, struct request *receive)
 
 void eager_forget(struct message *message)
 {
-    if (message->accept == accept_eager)
+    if (message->accept == eager_accept)
         refund(message->peer, message->size);
 }
 
@@ -184,7 +199,7 @@ static ALWAYS_INLINE struct message *keep(struct peer *from, const struct envelo
                                           size_t size, const void *data, size_t arrived)
 {
     struct message *message = match_add_message(from, envelope, label, size, size);
-    message->accept = accept_eager;
+    message->accept = eager_accept;
     copy_bytes(message->data, data, arrived);
     return message;
 }
@@ -202,6 +217,9 @@ ALWAYS_INLINE void on_eager(struct peer *from, const struct eager_packet *packet
 
 void on_eager_first(struct peer *from, const struct eager_first_packet *packet, size_t data_size)
 {
+    size_t padding = first_data_at(packet->size) - sizeof *packet;
+    const unsigned char *data = packet->data + padding;
+    data_size -= padding;
     if (from->arriving.position != from->arriving.size || data_size > packet->size ||
         packet->size > (uint64_t)self->share)
         bad_packet(from, "its eager message has an impossible length");
@@ -212,11 +230,10 @@ void on_eager_first(struct peer *from, const struct eager_first_packet *packet, 
     struct request *receive = match_take_receive(&packet->envelope);
     if (receive) {
         match_record(receive, from, &packet->envelope, packet->label, packet->size);
-        take(receive, send_id, packet->data, data_size);
+        take(receive, send_id, data, data_size);
         return;
     }
-    struct message *message =
-        keep(from, &packet->envelope, packet->label, packet->size, packet->data, data_size);
+    struct message *message = keep(from, &packet->envelope, packet->label, packet->size, data, data_size);
     message->send_id = send_id;
     if (data_size < packet->size)
         from->arriving.message = message;

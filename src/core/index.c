@@ -79,7 +79,7 @@ ALWAYS_INLINE void index_remove(struct index *index, struct index_entry *entry)
         *place = container_of(entry->same.next, struct index_entry, same);
         (*place)->next = entry->next;
     }
-    list_remove(&entry->same);
+    list_unlink(&entry->same);
 }
 
 ALWAYS_INLINE struct index_entry *index_first(const struct index *index, const struct envelope *key)

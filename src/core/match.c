@@ -47,7 +47,7 @@ static ALWAYS_INLINE void unindex_receive(struct request *receive)
 
 ALWAYS_INLINE void match_withdraw(struct request *receive)
 {
-    list_remove(&receive->link);
+    list_unlink(&receive->link);
     if (unlikely(receive->indexed))
         unindex_receive(receive);
 }
@@ -134,7 +134,8 @@ static ALWAYS_INLINE struct message *message_new(struct matching *matching, size
         return message;
     }
     message =
-        allocate_raw(size_class < SIZE_CLASSES ? size_in_class(size_class) : sizeof *message + data_size);
+        allocate_aligned(size_class < SIZE_CLASSES ? size_in_class(size_class) : sizeof *message + data_size,
+                         _Alignof(struct message));
     message->size_class = size_class;
     return message;
 }
@@ -213,7 +214,7 @@ ALWAYS_INLINE struct message *match_find_message(const struct envelope *pattern)
 
 ALWAYS_INLINE void match_take_message(struct message *message)
 {
-    list_remove(&message->link);
+    list_unlink(&message->link);
     for (unsigned bits = message->indexed; bits; bits &= bits - 1)
         index_remove(&self->matching.unexpected_index, &message->entries[__builtin_ctz(bits)]);
 }

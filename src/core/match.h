@@ -9,8 +9,8 @@
 /* Which parts of an envelope are wildcards. */
 enum { WILD_TAG = 1, WILD_SOURCE = 2, PATTERN_COUNT = 4 };
 
-/* Freed messages are kept for reuse, by the power of two that their data fits: 64 bytes to 256 KiB. */
-enum { LEAST_CLASS_BITS = 6, SIZE_CLASSES = 13 };
+/* Freed messages are kept for reuse, by the power of two that their data fits: 64 bytes to 512 KiB. */
+enum { LEAST_CLASS_BITS = 6, SIZE_CLASSES = 14 };
 
 /* A message that came before its receive. */
 struct message {
@@ -29,7 +29,7 @@ struct message {
     unsigned size_class;
     unsigned indexed; /* a bit for each pattern under which it is in the index */
     struct index_entry entries[PATTERN_COUNT];
-    _Alignas(8) unsigned char data[]; /* what the protocol kept */
+    _Alignas(64) unsigned char data[]; /* what the protocol kept */
 };
 
 struct matching {

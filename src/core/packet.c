@@ -59,5 +59,7 @@ ALWAYS_INLINE bool channel_deliver(int rank, const void *packet, size_t size)
         deliver_any(from, packet, size);
     }
     /* If that was the last receive, the next message may as well wait in the channel for its own. */
-    return !list_empty(&self->matching.posted) || !receives_waited || from->arriving.receive;
+    if (likely(!list_empty(&self->matching.posted)))
+        return true;
+    return !receives_waited || from->arriving.receive;
 }

@@ -5,7 +5,6 @@
 #include "core/envelope.h"
 #include "core/tables.h"
 #include "type/buffer.h"
-#include "util/copy.h"
 
 struct peer;
 struct request;
@@ -34,25 +33,16 @@ COLD _Noreturn void bad_packet(const struct peer *from, const char *why);
 /* The request that a packet names, which must be expecting bytes from or for that peer. */
 struct request *packet_request(const struct peer *from, uint32_t id);
 
-static ALWAYS_INLINE void payload_write(void *payload, const struct buffer *from, size_t offset, size_t size)
-{
-    if (unlikely(from->layout))
-        type_pack(from->layout, from->base, offset, payload, size);
-    else if (size)
-        copy_bytes(payload, from->base + offset, size);
-}
-
 /* What lies past the end of the buffer is dropped. */
 static ALWAYS_INLINE void payload_read(const struct buffer *to, uint64_t offset, const void *payload,
                                        size_t size)
 {
-    if (unlikely(offset >= to->size))
-        return;
-    size = MIN(size, to->size - (size_t)offset);
-    if (unlikely(to->layout))
-        type_unpack(to->layout, to->base, offset, payload, size);
-    else
-        copy_bytes(to->base + offset, payload, size);
+    if (unlikely(offset + size > to->size)) {
+        if (offset >= to->size)
+            return;
+        size = to->size - (size_t)offset;
+    }
+    buffer_write(to, offset, payload, size);
 }
 
 #endif

@@ -10,6 +10,7 @@ COLD struct peer *peer_new(int rank)
     struct peer *peer = self->peers[rank] = allocate(1, sizeof *peer);
     peer->rank = rank;
     peer->credit = self->share;
+    peer->until_refund = refund_step();
     for (int queue = 0; queue < QUEUE_COUNT; queue++)
         list_init(&peer->outbox[queue]);
     list_init(&peer->backlogged);

@@ -17,8 +17,8 @@ struct peer {
     bool holding; /* the channel holds packets of ours */
     struct channel *channel;
     const struct link *link;
-    int64_t credit; /* what is left of our share of its allowance */
-    int64_t owed;   /* what it has spent of its share here, and we have yet to give back */
+    int64_t credit;       /* what is left of our share of its allowance */
+    int64_t until_refund; /* how much more of its share here we free before we give it back */
     uint64_t packets_sent, packets_received;
     uint64_t last_message; /* packets_sent, once our latest message had begun */
     struct {
@@ -38,6 +38,11 @@ struct peer {
         uint64_t position, size;
     } arriving;
 };
+
+static inline int64_t refund_step(void)
+{
+    return self->share / 4;
+}
 
 struct peer *peer_new(int rank);
 void peer_free(struct peer *peer);

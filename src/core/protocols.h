@@ -44,6 +44,8 @@ bool eager_send_at_once(struct peer *to, const struct envelope *envelope, uint32
 
 bool within_eager_limit(const struct peer *to, const struct buffer *data);
 
+void eager_accept(struct message *message, struct request *receive);
+
 /* Frees what an unexpected message took from its sender's share, if it was eager and will never be received.
  */
 void eager_forget(struct message *message);

@@ -9,7 +9,10 @@ static ALWAYS_INLINE struct envelope pattern_of(const struct endpoint *from)
 static ALWAYS_INLINE void accept_message(struct request *receive, struct message *message)
 {
     match_record(receive, message->peer, &message->envelope, message->label, message->size);
-    message->accept(message, receive);
+    if (likely(message->accept == eager_accept))
+        eager_accept(message, receive); /* so that it is inlined */
+    else
+        message->accept(message, receive);
     message_free(message);
 }
 

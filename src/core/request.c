@@ -24,7 +24,7 @@ COLD static struct request *add_slab(struct request *taken)
     self->request_count += SLAB_REQUESTS;
     for (int i = SLAB_REQUESTS - 1; i >= 0; i--) {
         struct request *request = self->requests[first + i] = &slab[i];
-        request->id = first + i;
+        *request = (struct request){.id = first + i};
         list_init(&request->unflushed);
         if (request->id != REQUEST_SENT)
             push_unused(request);

@@ -18,7 +18,7 @@ static bool send_data(struct peer *to, struct outgoing *outgoing)
         if (!packet)
             return false;
         *packet = (struct data_packet){PACKET_DATA, rest->remote_id, rest->offset, 0};
-        payload_write(packet->data, &rest->request->data, rest->offset, size);
+        buffer_read(packet->data, &rest->request->data, rest->offset, size);
         packet_commit(to, packet, sizeof *packet + size);
         rest->offset += size;
         rest->size -= size;

@@ -126,7 +126,6 @@ static ALWAYS_INLINE size_t wait_for_one_of(struct request *const *requests, siz
 {
     struct wait wait = {.requests = requests, .count = count, .call = self->call};
     size_t found;
-    atomic_store_explicit(self->waiting, true, memory_order_relaxed);
     while ((found = first_complete(requests, count)) == count) {
         uint64_t activity = self->activity;
         progress();
@@ -144,20 +143,39 @@ static ALWAYS_INLINE size_t wait_for_one_of(struct request *const *requests, siz
                 progress();
         } while (self->activity == activity);
     }
-    atomic_store_explicit(self->waiting, self->lock.resting || self->lock.sleeper, memory_order_relaxed);
     if (unlikely(wait.watched))
         watchdog_forget(&wait);
     return found;
 }
 
+static ALWAYS_INLINE void show_waiting(bool waiting)
+{
+    if (unlikely(self->lock.in_use))
+        waiting |= self->lock.resting || self->lock.sleeper;
+    atomic_store_explicit(self->waiting, waiting, memory_order_relaxed);
+}
+
 size_t wait_any(struct request *const *requests, size_t count)
 {
-    return wait_for_one_of(requests, count);
+    show_waiting(true);
+    size_t found = wait_for_one_of(requests, count);
+    show_waiting(false);
+    return found;
+}
+
+NOINLINE static void wait_at_length(struct request *request)
+{
+    wait_for_one_of(&request, 1);
 }
 
 NOINLINE static void wait_for_incomplete(struct request *request)
 {
-    wait_for_one_of(&request, 1);
+    show_waiting(true);
+    /* In a stream, what we wait for is usually there already. */
+    poll_channels();
+    if (!request_complete(request))
+        wait_at_length(request);
+    show_waiting(false);
 }
 
 ALWAYS_INLINE void wait_request(struct request *request)

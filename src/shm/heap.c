@@ -62,7 +62,7 @@ COLD static bool widen(struct shm *shm, size_t index, uint64_t needed)
 ALWAYS_INLINE void *heap_map(struct channel *channel, uint64_t name, size_t size)
 {
     struct shm *shm = shm_of(channel);
-    uint64_t index = (name >> shm->heap_bits) - 1, offset = name & (heap_size(shm) - 1);
+    uint64_t index = heap_owner(shm, name), offset = name & (heap_size(shm) - 1);
     if (unlikely(index >= (uint64_t)shm->count))
         return NULL;
     if (unlikely(offset + size > shm->windows[index].size) && !widen(shm, index, offset + size))
@@ -78,7 +78,7 @@ static bool is_plausible(const struct shm *shm, size_t size)
                            size <= (uint64_t)system.totalram * system.mem_unit / shm->count / 4);
 }
 
-void *heap_allocate_from(struct shm *shm, uint64_t start, size_t size, uint64_t *name)
+static void *allocate_from(struct shm *shm, uint64_t start, size_t size, uint64_t *name)
 {
     if (!is_plausible(shm, size))
         return NULL;
@@ -102,11 +102,19 @@ void *heap_allocate_from(struct shm *shm, uint64_t start, size_t size, uint64_t 
     return memory;
 }
 
-/* Lanes have the front to themselves, since a peer that reads one has to map everything before it. */
+bool heap_allocate_stretch(struct shm *shm, struct stretch *stretch, size_t size)
+{
+    if ((stretch->memory = allocate_from(shm, 0, size, &stretch->name)))
+        stretch->size = size;
+    return stretch->memory;
+}
+
+/* Lanes and blocks have the front to themselves, since a peer that reads one has to map everything before it.
+ */
 void *heap_allocate(struct channel *channel, size_t size, uint64_t *name)
 {
     struct shm *shm = shm_of(channel);
-    return heap_allocate_from(shm, roundup(2 * MIB + 16 * KIB * shm->count, 64 * KIB), size, name);
+    return allocate_from(shm, roundup(4 * MIB + 16 * KIB * shm->count, 64 * KIB), size, name);
 }
 
 uint64_t heap_name_of(const struct shm *shm, const void *memory, size_t size)

@@ -10,45 +10,57 @@
 #include <stdatomic.h>
 #include <sys/un.h>
 
-enum { SHM_WIRE_VERSION = 1 };
+enum { SHM_WIRE_VERSION = 2 };
 
 enum {
     LINE = 64,
     APART = 128, /* CPUs fetch lines in twos, so things with different writers stay this far apart */
-    SLOT_ROOM = LINE - 8,
-    RING_SLOTS = 88,
+    STAMP_SIZE = 8,
+    BATONS = 2,
+    BATON_LINES = 6,
+    BATON_ROOM = BATON_LINES * LINE - STAMP_SIZE,
     MAX_NODE_RANKS = 4096,
 };
 
-/* One cache line that holds a packet, or says where in the writer's lane a longer one lies. The stamp has the
- * packet's number, direction and size, so the reader learns all it needs from one cache miss. */
+/* A stamp is | number of the packet | direction | elsewhere | size |. Numbers start at 1, so fresh memory has
+ * no packet. */
+#define STAMP_ELSEWHERE (UINT64_C(1) << 20)
+#define STAMP_DIRECTION (STAMP_ELSEWHERE << 1)
+#define STAMP_NEXT (STAMP_DIRECTION << 1)
+
+/* Where a packet lies that is not in its slot. */
+struct whereabouts {
+    uint64_t name;     /* in the heap */
+    uint64_t lane_end; /* what to report once it is read; 0 if it is in a block, which the reader keeps */
+    uint32_t block;    /* its number in the set */
+};
+
+/* A cache line at which a packet may start. It goes on into the lines that follow. */
 struct slot {
     _Alignas(LINE) _Atomic uint64_t stamp;
     union {
-        unsigned char bytes[SLOT_ROOM];
-        struct {
-            uint64_t name; /* in the heap */
-            uint64_t
-                lane_end; /* what to report once it is read; 0 if it is in a block, which the reader keeps */
-        };
+        unsigned char bytes[LINE - STAMP_SIZE];
+        struct whereabouts elsewhere;
     };
 };
 
-/* One direction between two ranks. */
+/* One direction between two ranks. Positions count lines and never wrap. */
 struct ring {
-    struct slot slots[RING_SLOTS];
-    /* Written by the reader at every packet; the writer looks only when it runs out of room. */
-    _Alignas(APART) _Atomic uint64_t slots_read, lane_read;
+    /* Written by the reader now and then; the writer looks only when it runs out of room. */
+    _Alignas(APART) _Atomic uint64_t lines_read;
+    _Atomic uint64_t lane_read;
     /* Whether the reader polls this ring. If not, the writer has to knock. */
     _Alignas(APART) atomic_bool watched;
+    atomic_bool distant;                     /* see distance.c */
+    _Alignas(APART) _Atomic uint64_t sample; /* see distance.c */
+    /* A packet that starts in the last few runs over into spare lines, so it is always in one piece. */
+    _Alignas(APART) struct slot slots[];
 };
 
-struct pair {
-    struct ring rings[2]; /* from the lower rank, and from the higher */
-    /* One more slot, which belongs to whoever last read from it. A reply written to the line that brought the
-     * request finds it in its own cache, which halves the time of a round trip. */
-    _Alignas(APART) struct slot baton;
-};
+/* A pair of ranks has | a ring from the lower | a ring from the higher | a baton | a baton |.
+ *
+ * A baton is room for one more short packet, and belongs to whoever last read from it. A reply written to the
+ * line that brought the request finds it in its own cache, which halves the time of a round trip. */
 
 enum sleep { AWAKE, ASLEEP, ASLEEP_WANTING_ROOM };
 

@@ -34,7 +34,7 @@ static void list_node(struct shm *shm)
 static void plan_file(struct shm *shm)
 {
     size_t page = (size_t)sysconf(_SC_PAGESIZE), pairs = (size_t)shm->count * (shm->count - 1) / 2;
-    shm->pair_size = roundup(sizeof(struct pair), page);
+    shm->pair_size = roundup(pair_plan(shm), page);
     shm->pairs_at = roundup(shm->count * sizeof(struct mailbox), page);
     /* A size that does not fit is left for mmap to refuse. */
     if (__builtin_mul_overflow(pairs, shm->pair_size, &shm->base_size) ||
@@ -102,7 +102,7 @@ static void shm_close(struct channel *channel)
     if (shm->doorbell >= 0)
         close(shm->doorbell);
     free(shm->neighbours);
-    free(shm->blocks);
+    free(shm->block_sets);
     free(shm->watched);
     free(shm->ranks);
     free(shm->index_of);
@@ -127,7 +127,6 @@ static struct channel *shm_channel_open(const struct job *job, struct address *m
     plan_file(shm);
     shm->neighbours = allocate(job->size, sizeof *shm->neighbours);
     shm->watched = allocate(shm->count, sizeof *shm->watched);
-    shm->blocks = allocate((size_t)shm->count * OWN_BLOCKS, sizeof *shm->blocks);
     shm->windows = allocate(shm->count, sizeof *shm->windows);
 
     if (shm->index == 0)
@@ -139,6 +138,7 @@ static struct channel *shm_channel_open(const struct job *job, struct address *m
     map_file(shm);
     doorbell_open(shm);
     lane_start(shm);
+    blocks_start(shm);
     shm->channel.waiting = &shm->mailbox->waiting;
     transfer_start(shm);
     return &shm->channel;
@@ -149,6 +149,7 @@ struct neighbour *shm_neighbour(struct shm *shm, int rank)
     if (shm->neighbours[rank])
         return shm->neighbours[rank];
     struct neighbour *neighbour = shm->neighbours[rank] = allocate(1, sizeof *neighbour);
+    neighbour->shm = shm;
     neighbour->rank = rank;
     neighbour->index = shm->index_of[rank];
     neighbour->mailbox = &shm->mailboxes[neighbour->index];
@@ -158,7 +159,6 @@ struct neighbour *shm_neighbour(struct shm *shm, int rank)
     if (!heap_reserve(shm, offset, shm->pair_size))
         fatal_errno("reserve shared memory for talking to rank %d", rank);
     neighbour->link = (struct link){
-        .packed_piece = MIN(shm->piece / 2, 16 * KIB),
         .can_get = true,
         .can_put = true,
         .direct_from = 8 * KIB,
@@ -170,8 +170,8 @@ struct neighbour *shm_neighbour(struct shm *shm, int rank)
                          : copy_skips_ownership ? SIZE_MAX
                                                 : 64 * KIB,
     };
-    lane_connect(shm, neighbour);
-    ring_connect(shm, neighbour, (struct pair *)(shm->base + offset));
+    lane_set_limits(neighbour);
+    pair_connect(neighbour, shm->base + offset);
     return neighbour;
 }
 
@@ -185,9 +185,9 @@ const struct channel_ops shm_channel = {
     .wire_version = SHM_WIRE_VERSION,
     .open = shm_channel_open,
     .connect = shm_connect,
-    .reserve = ring_reserve,
-    .commit = ring_commit,
-    .poll = ring_poll,
+    .reserve = write_reserve,
+    .commit = write_commit,
+    .poll = read_poll,
     .arm = doorbell_arm,
     .close = shm_close,
     .expose = transfer_expose,

@@ -3,6 +3,7 @@
 #define TYPE_BUFFER_H
 
 #include "type/datatype.h"
+#include "util/copy.h"
 
 struct buffer {
     char *base;
@@ -21,6 +22,26 @@ static inline struct buffer buffer_of(const void *base, size_t count, struct dat
     if (likely(type->dense) || (count == 1 && !type->layout.shape))
         return (struct buffer){(char *)((uintptr_t)base + (uintptr_t)type->true_lb), size, NULL};
     return (struct buffer){(char *)base, size, type};
+}
+
+/* These copy the packed bytes from `offset` on: out of a buffer, and into one. */
+
+static ALWAYS_INLINE void buffer_read(void *to, const struct buffer *from, size_t offset, size_t size)
+{
+    if (unlikely(from->layout))
+        type_pack(from->layout, from->base, offset, to, size);
+    else if (size)
+        copy_bytes(to, from->base + offset, size);
+}
+
+static ALWAYS_INLINE void buffer_write(const struct buffer *to, size_t offset, const void *from, size_t size)
+{
+    if (unlikely(to->layout))
+        type_unpack(to->layout, to->base, offset, from, size);
+    else if (size > COPY_INLINE && unlikely(to->size >= COPY_PAST_CACHE_FROM))
+        copy_past_cache(to->base + offset, from, size);
+    else if (size)
+        copy_bytes(to->base + offset, from, size);
 }
 
 /* Copies the first `size` packed bytes of one buffer into another, with no temporary that grows with them. */

@@ -13,8 +13,7 @@ enum {
     LINE_SIZE = 64,
     /* These keep packed bytes in the first-level cache. */
     STAGE_SIZE = 16 * KIB,
-    MOST_PREFETCHED = 32 * KIB,
-    SHORTEST_STAGED = 4 * KIB,
+    MOST_PREFETCHED = 4 * KIB,
 };
 
 static ALWAYS_INLINE void copy_in_steps(char *to, const char *from, size_t size, size_t width)
@@ -236,18 +235,7 @@ static void move_values(enum direction direction, const struct datatype *type, c
 
 void type_pack(const struct datatype *type, const void *base, size_t offset, void *packed, size_t size)
 {
-    if (size < SHORTEST_STAGED || !copy_skips_ownership) {
-        move_values(PACK, type, base, offset, packed, size);
-        return;
-    }
-    /* Small stores would have to fetch each line from the CPU that read it last, and one long copy need not.
-     */
-    _Alignas(LINE_SIZE) char staged[STAGE_SIZE];
-    for (size_t done = 0; done < size; done += sizeof staged) {
-        size_t step = MIN(size - done, sizeof staged);
-        move_values(PACK, type, base, offset + done, staged, step);
-        copy_bytes((char *)packed + done, staged, step);
-    }
+    move_values(PACK, type, base, offset, packed, size);
 }
 
 void type_unpack(const struct datatype *type, void *base, size_t offset, const void *packed, size_t size)

@@ -6,13 +6,14 @@ static void copy_with_libc(void *to, const void *from, size_t size)
 }
 
 void (*copy_long)(void *to, const void *from, size_t size) = copy_with_libc;
+void (*copy_past_cache)(void *to, const void *from, size_t size) = copy_with_libc;
 bool copy_skips_ownership;
 
 #ifdef __x86_64__
 #include <cpuid.h>
 #include <immintrin.h>
 
-#define STRING_MOVE_FROM 1024
+#define STRING_MOVE_FROM 2048
 
 /* On lines that another core holds, Zen 3 runs this several times faster than the string move in libc. */
 __attribute__((target("avx2"))) static void copy_with_vectors(void *to, const void *from, size_t size)
@@ -37,6 +38,18 @@ static void copy_with_string_move(void *to, const void *from, size_t size)
         __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
 }
 
+__attribute__((target("avx2"))) static void copy_with_streaming_stores(void *to, const void *from,
+                                                                       size_t size)
+{
+    size_t at = -(uintptr_t)to % 64;
+    memcpy(to, from, at);
+    for (; at + 32 <= size; at += 32)
+        _mm256_stream_si256((void *)((char *)to + at),
+                            _mm256_loadu_si256((const void *)((const char *)from + at)));
+    memcpy((char *)to + at, (const char *)from + at, size - at);
+    _mm_sfence(); /* these stores are not ordered with others */
+}
+
 __attribute__((constructor)) static void choose_copy(void)
 {
     enum { ZEN_5_EXTENDED_FAMILY = 0xb };
@@ -44,6 +57,7 @@ __attribute__((constructor)) static void choose_copy(void)
     __builtin_cpu_init();
     if (!__builtin_cpu_supports("avx2"))
         return;
+    copy_past_cache = copy_with_streaming_stores;
     __cpuid(1, signature, unused, unused, unused);
     copy_skips_ownership = __builtin_cpu_is("amd") && (signature >> 20 & 0xff) >= ZEN_5_EXTENDED_FAMILY;
     copy_long = copy_skips_ownership ? copy_with_string_move : copy_with_vectors;

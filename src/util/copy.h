@@ -5,11 +5,18 @@
 #include "util/base.h"
 #include <string.h>
 
-/* For more than 64 bytes. The routine that suits this CPU is chosen when the library loads. */
+enum { COPY_INLINE = 64 };
+
+/* For more than COPY_INLINE bytes. The routine that suits this CPU is chosen when the library loads. */
 extern void (*copy_long)(void *to, const void *from, size_t size);
 
 /* Whether that routine is fast even on lines that a distant core holds. */
 extern bool copy_skips_ownership;
+
+/* The same for part of a buffer that would not stay in the cache anyway: it spares memory a read of each
+ * line. */
+extern void (*copy_past_cache)(void *to, const void *from, size_t size);
+#define COPY_PAST_CACHE_FROM (16 * MIB)
 
 /* Two moves that overlap cover every size from `piece` to twice that. */
 static ALWAYS_INLINE void copy_ends(char *to, const char *from, size_t size, size_t piece)
@@ -31,7 +38,7 @@ static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t size)
             memcpy(to, from, 1);
     } else if (size <= 32) {
         copy_ends(to, from, size, 16);
-    } else if (size <= 64) {
+    } else if (size <= COPY_INLINE) {
         copy_ends(to, from, size, 32);
     } else {
         copy_long(to, from, size);

@@ -26,11 +26,18 @@ static inline void list_append(struct list *list, struct list *node)
     list->previous = node;
 }
 
+/* For a node that is not looked at again until it is appended. */
+static inline void list_unlink(const struct list *node)
+{
+    struct list *previous = node->previous, *next = node->next;
+    previous->next = next;
+    next->previous = previous;
+}
+
 /* Leaves the node as an empty list, so list_empty() on it tells whether it is in one. */
 static inline void list_remove(struct list *node)
 {
-    node->previous->next = node->next;
-    node->next->previous = node->previous;
+    list_unlink(node);
     list_init(node);
 }
 

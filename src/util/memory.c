@@ -24,7 +24,7 @@ void *allocate_raw(size_t size)
 
 void *allocate_aligned(size_t size, size_t alignment)
 {
-    return memset(checked(aligned_alloc(alignment, size), 1, size), 0, size);
+    return checked(aligned_alloc(alignment, roundup(size, alignment)), 1, size);
 }
 
 void *reallocate(void *old, size_t count, size_t size)

@@ -7,7 +7,7 @@
 
 __attribute__((returns_nonnull)) void *allocate(size_t count, size_t size); /* zeroed */
 __attribute__((returns_nonnull)) void *allocate_raw(size_t size);
-__attribute__((returns_nonnull)) void *allocate_aligned(size_t size, size_t alignment); /* zeroed */
+__attribute__((returns_nonnull)) void *allocate_aligned(size_t size, size_t alignment);
 __attribute__((returns_nonnull)) void *reallocate(void *old, size_t count, size_t size);
 __attribute__((returns_nonnull)) void *duplicate(const void *bytes, size_t size);
 

@@ -25,7 +25,8 @@ static ALWAYS_INLINE int check_handles(int count, const MPI_Request *handles)
 {
     TRY(check_request_array(count, handles));
     for (int i = 0; i < count; i++)
-        if (unlikely(!request_of_ticket(handle_index(HANDLE_REQUEST, handles[i]))) &&
+        if (handles[i] != SENT_HANDLE &&
+            unlikely(!request_of_ticket(handle_index(HANDLE_REQUEST, handles[i]))) &&
             handles[i] != MPI_REQUEST_NULL && !persistent_of(handles[i]))
             return raise_bad_handle(NULL, HANDLE_REQUEST, handles[i]);
     return MPI_SUCCESS;
@@ -175,6 +176,22 @@ static bool all_complete(int count, const MPI_Request *handles)
     return true;
 }
 
+/* Frees requests from the `first`, as far as they are plain ones that have succeeded. Returns where it
+ * stopped. */
+static ALWAYS_INLINE int free_successes(int first, int count, MPI_Request *handles)
+{
+    MPI_Request *handle = handles + first;
+    for (; handle < handles + count; *handle++ = MPI_REQUEST_NULL) {
+        if (*handle == SENT_HANDLE)
+            continue;
+        struct request *request = request_of_ticket(handle_index(HANDLE_REQUEST, *handle));
+        if (unlikely(!request || !request_complete(request) || request->error))
+            break;
+        request_free(request);
+    }
+    return (int)(handle - handles);
+}
+
 static ALWAYS_INLINE int all(enum manner manner, int count, MPI_Request *handles, int *flag,
                              MPI_Status *statuses)
 {
@@ -188,6 +205,9 @@ static ALWAYS_INLINE int all(enum manner manner, int count, MPI_Request *handles
 
     struct failure failure = {0};
     for (int i = 0; i < count; i++) {
+        if (statuses == MPI_STATUSES_IGNORE && manner != PEEK &&
+            (i = free_successes(i, count, handles)) == count)
+            break;
         struct request *request = active_request(handles[i]);
         if (!request) {
             set_empty(status_at(statuses, i));

@@ -56,7 +56,7 @@ int PMPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int 
 {
     if (unlikely(!request || !sent_at_once(buf, count, datatype, dest, tag, comm)))
         return isend_in_full(buf, count, datatype, dest, tag, comm, request);
-    *request = handle_make(HANDLE_REQUEST, REQUEST_SENT);
+    *request = SENT_HANDLE;
     return MPI_SUCCESS;
 }
 EXPORT(MPI_Isend);

@@ -1,0 +1,234 @@
+/* Receives packets from the other ranks of the node.
+ *
+ * A reader polls only the rings that it watches. It starts to watch one when its writer knocks, and stops
+ * when it has many and that one has gone quiet, so a poll costs as much as there are active peers. */
+#include "shm/shm.h"
+#include "util/spin.h"
+
+enum { BATCH = 64, REPORTS_PER_LAP = 4, ALWAYS_WATCHED = 8, POLLS_PER_SWEEP = 4096 };
+
+/* A distant reader that keeps up with a burst prefetches lines that are yet to be written, and the writer has
+ * to take each one back. So once it has caught up, it lets the writer get ahead. */
+enum { LEAST_BURST = 2, HEAD_START = 500 /* ns */ };
+
+static ALWAYS_INLINE bool holds_next(const struct neighbour *from, const struct slot *slot,
+                                     uint64_t *size_and_flag)
+{
+    *size_and_flag = atomic_load_explicit(&slot->stamp, memory_order_acquire) ^ from->read_stamp;
+    return *size_and_flag < STAMP_DIRECTION;
+}
+
+static ALWAYS_INLINE struct slot *next_slot(const struct neighbour *from, uint64_t *size_and_flag)
+{
+    if (holds_next(from, from->read_at, size_and_flag))
+        return from->read_at;
+    for (unsigned i = from->batons_held; i < BATONS; i++)
+        if (holds_next(from, from->batons[i], size_and_flag))
+            return from->batons[i];
+    return NULL;
+}
+
+/* A reply will likely come in the baton that we used last, and be as long as the one before. */
+static ALWAYS_INLINE void prefetch_reply(const struct neighbour *from)
+{
+    /* Taking it for writing spares our answer a miss. No branch, or the load of its stamp would come first.
+     */
+    prefetch_for_writing(from->baton_to_claim);
+    if (likely(from->baton_lines <= 1) || from->batons_held == BATONS)
+        return;
+    const struct slot *baton = from->batons[from->batons_held];
+    if (is_distant(from))
+        prefetch_for_writing(baton + 1);
+    else
+        for (unsigned line = 1; line < from->baton_lines; line++)
+            __builtin_prefetch(baton + line);
+}
+
+static void wake_if_wanting_room(const struct neighbour *from)
+{
+    fence_light(from->shm, from->mailbox);
+    if (unlikely(atomic_load_explicit(&from->mailbox->sleep, memory_order_relaxed) == ASLEEP_WANTING_ROOM))
+        doorbell_ring(from->shm, from->mailbox);
+}
+
+/* Goes round the end of the ring, and tells the writer how far we are. A writer that is out of room has sent
+ * more than lies between two reports, so it never waits for one in vain. */
+NOINLINE static void report_progress(struct neighbour *from)
+{
+    size_t lines = from->shm->ring_lines;
+    struct slot *first = from->in->slots;
+    if (from->read_at >= first + lines) {
+        from->read_at = first;
+        from->read_lap += lines;
+    }
+    size_t at = from->read_at - first;
+    from->report_at = first + MIN(at + lines / REPORTS_PER_LAP, lines);
+    atomic_store_explicit(&from->in->lines_read, from->read_lap + at, memory_order_release);
+    wake_if_wanting_room(from);
+}
+
+/* These misses overlap: the packet's own, that of the slot for our reply, and that of the next piece's slot.
+ */
+static void prefetch_elsewhere(const struct neighbour *from, const char *packet, size_t size)
+{
+    size_t start = !is_distant(from) ? 0 : size <= LATENCY_BOUND ? size : KIB;
+    for (size_t at = 0; at < start; at += LINE)
+        __builtin_prefetch(packet + at);
+    prefetch_for_writing(from->write_at);
+    if (size > LATENCY_BOUND)
+        __builtin_prefetch(from->read_at + 1);
+}
+
+/* Returns whether to read on. */
+NOINLINE static bool read_elsewhere(struct neighbour *from, struct whereabouts where, size_t size)
+{
+    struct shm *shm = from->shm;
+    char *packet = heap_map(&shm->channel, where.name, size);
+    if (unlikely(!packet))
+        fatal_errno("map the shared memory of rank %d", from->rank);
+    prefetch_elsewhere(from, packet, size);
+    bool more = channel_deliver(from->rank, packet, size);
+    if (where.lane_end) {
+        lane_release(from, &where, packet, size);
+        wake_if_wanting_room(from);
+        from->burst += size <= LATENCY_BOUND;
+        return more;
+    }
+    block_keep(shm, &where);
+    lane_set_limits(from);
+    /* What we have to send should get the block while it is in the cache. */
+    return more && size <= LATENCY_BOUND;
+}
+
+static ALWAYS_INLINE void take_baton(struct neighbour *from, struct slot *baton, size_t size)
+{
+    if (from->batons[from->batons_held] != baton) {
+        from->batons[1] = from->batons[0];
+        from->batons[0] = baton;
+    }
+    from->batons_held++;
+    from->baton_lines = lines_for(size);
+    /* A send from a later handler in this batch must not be offered a baton by its old place. */
+    write_expect_reply(from);
+}
+
+static ALWAYS_INLINE void pass_slot(struct neighbour *from, uint64_t size_and_flag)
+{
+    struct slot *slot = from->read_at, *end = slot + 1;
+    if (size_and_flag > sizeof slot->bytes && size_and_flag < STAMP_ELSEWHERE) {
+        /* Data left at the start of a line could pass for a stamp in the next lap. */
+        for (end = slot + lines_for(size_and_flag); slot < end; slot++)
+            atomic_store_explicit(&slot->stamp, 0, memory_order_relaxed);
+        from->burst++;
+    }
+    from->read_at = end;
+    if (unlikely(end >= from->report_at))
+        report_progress(from);
+}
+
+/* Returns whether to read on. */
+static ALWAYS_INLINE bool read_packet(struct neighbour *from, struct slot *slot, uint64_t size_and_flag)
+{
+    bool more = likely(size_and_flag < STAMP_ELSEWHERE)
+                    ? channel_deliver(from->rank, slot->bytes, size_and_flag)
+                    : read_elsewhere(from, slot->elsewhere, size_and_flag - STAMP_ELSEWHERE);
+    if (distance_is_due(from->read_stamp))
+        distance_take_sample(from);
+    from->read_stamp += STAMP_NEXT;
+    if (slot == from->read_at)
+        pass_slot(from, size_and_flag);
+    else
+        take_baton(from, slot, size_and_flag);
+    return more;
+}
+
+NOINLINE static void end_burst(struct neighbour *from)
+{
+    if (from->burst >= LEAST_BURST && is_distant(from))
+        from->rest_until = clock_now() + HEAD_START;
+    from->burst = 0;
+}
+
+NOINLINE static void read_batch(struct neighbour *from, struct slot *slot, uint64_t size_and_flag)
+{
+    for (int left = BATCH;
+         read_packet(from, slot, size_and_flag) && --left && (slot = next_slot(from, &size_and_flag));)
+        continue;
+    write_expect_reply(from);
+    if (!slot && from->burst)
+        end_burst(from);
+}
+
+static ALWAYS_INLINE bool read_ring(struct neighbour *from)
+{
+    prefetch_reply(from);
+    if (unlikely(from->rest_until)) {
+        if (clock_now() < from->rest_until)
+            return true; /* which keeps the core from sleeping on a packet that we have not looked for */
+        from->rest_until = 0;
+    }
+    uint64_t size_and_flag;
+    struct slot *slot = next_slot(from, &size_and_flag);
+    if (slot)
+        read_batch(from, slot, size_and_flag);
+    else if (unlikely(from->burst))
+        end_burst(from);
+    return slot;
+}
+
+static void watch(struct shm *shm, struct neighbour *from)
+{
+    if (from->watched)
+        return;
+    from->watched = true;
+    atomic_store_explicit(&from->in->watched, true, memory_order_relaxed);
+    shm->watched[shm->watched_count++] = from;
+}
+
+COLD static void answer_knocks(struct shm *shm)
+{
+    struct mailbox *mailbox = shm->mailbox;
+    for (uint64_t words = atomic_exchange(&mailbox->knocked_words, 0); words; words &= words - 1) {
+        int word = __builtin_ctzll(words);
+        for (uint64_t bits = atomic_exchange(&mailbox->knocks[word], 0); bits; bits &= bits - 1)
+            watch(shm, shm_neighbour(shm, shm->ranks[64 * word + __builtin_ctzll(bits)]));
+    }
+}
+
+/* Stops watching the rings that have been silent since the last sweep. */
+COLD static void sweep(struct shm *shm)
+{
+    int count = shm->watched_count, silent = 0;
+    shm->polls_since_sweep = 0;
+    for (int i = 0; i < count; i++) {
+        struct neighbour *from = shm->watched[i];
+        if (from->stamp_at_sweep == from->read_stamp) {
+            atomic_store_explicit(&from->in->watched, false, memory_order_relaxed);
+            silent++;
+        }
+    }
+    /* A writer that missed the change has stored its packet by the time this returns. */
+    if (silent)
+        fence_heavy(shm);
+    shm->watched_count = 0;
+    for (int i = 0; i < count; i++) {
+        struct neighbour *from = shm->watched[i];
+        from->watched = false;
+        if (from->stamp_at_sweep != from->read_stamp || next_slot(from, &(uint64_t){0}))
+            watch(shm, from);
+        from->stamp_at_sweep = from->read_stamp;
+    }
+}
+
+bool read_poll(struct channel *channel)
+{
+    struct shm *shm = shm_of(channel);
+    if (unlikely(atomic_load_explicit(&shm->mailbox->knocked_words, memory_order_relaxed)))
+        answer_knocks(shm);
+    if (unlikely(shm->watched_count > ALWAYS_WATCHED) && ++shm->polls_since_sweep == POLLS_PER_SWEEP)
+        sweep(shm);
+    bool any = false;
+    for (int i = 0; i < shm->watched_count; i++)
+        any |= read_ring(shm->watched[i]);
+    return any;
+}
