@@ -11,6 +11,7 @@ PROGRAM = "tests/faults/journey.c"
 AT_ONCE = 16
 # These cannot fail, or libc takes it that they cannot.
 INFALLIBLE = {
+    "brk",  # it returns the old break, not an error; test_allocations covers that
     "getpid",
     "getppid",
     "gettid",

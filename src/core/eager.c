@@ -103,8 +103,8 @@ static ALWAYS_INLINE bool send_piece(struct request *send, const void *header, s
                                      size_t data_at)
 {
     struct peer *to = send->peer;
-    size_t size =
-        MIN(send->data.size - send->position, peer_piece(to, &send->data) + PACKET_DATA_AT - data_at);
+    size_t most = MIN(peer_piece(to, &send->data), to->link->max_packet - data_at);
+    size_t size = MIN(send->data.size - send->position, most);
     char *packet = packet_reserve(to, data_at + size);
     if (!packet)
         return false;
