@@ -61,14 +61,16 @@ static ALWAYS_INLINE bool post_chunk(const struct plan *plan, struct visit *visi
     return true;
 }
 
-COLD void visit_disagree(struct plan *plan, struct visit *visit, int index, const struct notice *notice);
+COLD void visit_disagree(struct plan *plan, int rank, size_t length, const struct notice *notice);
 
 static ALWAYS_INLINE const struct notice *hear(struct plan *plan, struct visit *visit, int index)
 {
     const struct notice *notice = board_hear(visit->board, index);
     if (notice && unlikely(notice->sequence != plan->sequence || notice->label != plan->label ||
-                           notice->length != visit->length))
-        visit_disagree(plan, visit, index, notice);
+                           notice->length != visit->length)) {
+        visit_disagree(plan, team_rank(visit->team, index), visit->length, notice);
+        visit->stopped |= plan->derailed;
+    }
     return notice;
 }
 
@@ -156,9 +158,11 @@ static ALWAYS_INLINE void begin(struct plan *plan, struct visit *visit, chunk_st
 {
     if (likely(finish_at_once(plan, visit, take_chunk)))
         return;
-    visit->take_chunk = take_chunk;
-    plan_visit(plan, memcpy(plan_scratch(plan, sizeof *visit), visit, sizeof *visit), visit->out.first,
-               visit->in.first);
+    /* Only this copy has its address taken, so a short visit stays in registers. */
+    struct visit *kept = plan_scratch(plan, sizeof *kept);
+    *kept = *visit;
+    kept->take_chunk = take_chunk;
+    plan_visit(plan, kept, kept->out.first, kept->in.first);
 }
 
 #endif

@@ -1,12 +1,11 @@
 /* Broadcast, allgather and all-to-all on a board. */
 #include "coll/rounds.h"
 
-void visit_disagree(struct plan *plan, struct visit *visit, int index, const struct notice *notice)
+void visit_disagree(struct plan *plan, int rank, size_t length, const struct notice *notice)
 {
     uint32_t label =
         notice->sequence == plan->sequence ? notice->label : label_make(COLL_OUT_OF_STEP, NO_ROOT);
-    plan_disagree(plan, team_rank(visit->team, index), label, notice->length, plan->label, visit->length);
-    visit->stopped |= plan->derailed;
+    plan_disagree(plan, rank, label, notice->length, plan->label, length);
 }
 
 /* Small stores would have to fetch each line from a CPU that read it last time, and one long copy need not.
@@ -26,7 +25,7 @@ bool visit_advance(struct plan *plan, struct visit *visit)
     return visit->board->serving == visit->ticket && take_chunks(plan, visit, visit->take_chunk);
 }
 
-static inline bool bcast_chunk(struct plan *plan, struct visit *visit)
+static ALWAYS_INLINE bool bcast_chunk(struct plan *plan, struct visit *visit)
 {
     struct board *board = visit->board;
     if (board->me == visit->root) {
@@ -62,7 +61,7 @@ static ALWAYS_INLINE void take_block(const struct visit *visit, int from, size_t
     buffer_write(&block, visit->done, board_data(visit->board, from) + offset, visit->size);
 }
 
-static inline bool allgather_chunk(struct plan *plan, struct visit *visit)
+static ALWAYS_INLINE bool allgather_chunk(struct plan *plan, struct visit *visit)
 {
     struct board *board = visit->board;
     if (!visit->posted) {
@@ -81,7 +80,7 @@ static inline bool allgather_chunk(struct plan *plan, struct visit *visit)
 }
 
 /* A notice holds a chunk for each of the other ranks, in order. */
-static inline bool alltoall_chunk(struct plan *plan, struct visit *visit)
+static ALWAYS_INLINE bool alltoall_chunk(struct plan *plan, struct visit *visit)
 {
     struct board *board = visit->board;
     size_t size = visit->size, total = size * (board->size - 1);

@@ -43,6 +43,12 @@ static const char *fold_leaves_at(const struct plan *plan, const struct visit *v
     return into;
 }
 
+NOINLINE static void fold_tree(const struct plan *plan, struct visit visit, struct part part, size_t values,
+                               char *into)
+{
+    fold_leaves_at(plan, &visit, part, values, 0, fold_leaves(visit.board->size), into, visit.temporaries);
+}
+
 static ALWAYS_INLINE void fold_part(const struct plan *plan, const struct visit *visit, struct part part,
                                     char *into)
 {
@@ -52,8 +58,7 @@ static ALWAYS_INLINE void fold_part(const struct plan *plan, const struct visit 
     if (visit->board->size == 2)
         reduction_apply(&plan->reduction, into, operand(visit, 0, part), operand(visit, 1, part), values);
     else
-        fold_leaves_at(plan, visit, part, values, 0, fold_leaves(visit->board->size), into,
-                       visit->temporaries);
+        fold_tree(plan, *visit, part, values, into);
 }
 
 static ALWAYS_INLINE char *result_chunk(const struct visit *visit)
@@ -62,7 +67,7 @@ static ALWAYS_INLINE char *result_chunk(const struct visit *visit)
 }
 
 /* Whoever wants the result reduces all of it. */
-static inline bool reduce_chunk(struct plan *plan, struct visit *visit)
+static ALWAYS_INLINE bool reduce_chunk(struct plan *plan, struct visit *visit)
 {
     struct board *board = visit->board;
     if (!visit->posted && visit->root != board->me) {
@@ -163,6 +168,11 @@ static bool reduce_chunk_in_slices(struct plan *plan, struct visit *visit)
     return true;
 }
 
+NOINLINE static void begin_among_many(struct plan *plan, struct visit visit, chunk_step *take_chunk)
+{
+    begin(plan, &visit, take_chunk);
+}
+
 bool visit_reduce(struct plan *plan, const struct team *team, const void *in, void *out, size_t count,
                   int root)
 {
@@ -183,10 +193,8 @@ bool visit_reduce(struct plan *plan, const struct team *team, const void *in, vo
     if (sliced && root != EVERYONE && root != team->me)
         visit.in.first.base = plan_scratch(plan, part);
 
-    if (sliced)
-        begin(plan, &visit, reduce_chunk_in_slices);
-    else if (crowded && root == EVERYONE && team->size > 2)
-        begin(plan, &visit, meet);
+    if (sliced || (crowded && root == EVERYONE && team->size > 2))
+        begin_among_many(plan, visit, sliced ? reduce_chunk_in_slices : meet);
     else
         begin(plan, &visit, reduce_chunk);
     return true;

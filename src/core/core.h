@@ -21,6 +21,12 @@ struct request *receive_begin(const struct endpoint *from, const struct buffer *
 /* The first thing that send_begin() tries, for callers in a hurry. True if the message has left. */
 bool send_short(const struct endpoint *to, const struct buffer *data);
 
+/* A receive with no request, for a message that has already arrived whole and fits. False if there is none.
+ */
+bool messages_are_kept(void);
+bool receive_kept(const struct endpoint *from, const struct buffer *data, struct envelope *envelope,
+                  size_t *size);
+
 /* Completes when a message could be received. With `claim`, only receive_claimed() then can, and that frees
  * the probe. */
 struct request *probe_begin(const struct endpoint *from, bool claim);

@@ -182,14 +182,20 @@ static ALWAYS_INLINE void take(struct request *receive, uint32_t send_id, const 
     }
 }
 
-ALWAYS_INLINE void eager_accept(struct message *message, struct request *receive)
+static void eager_accept(struct message *message, struct request *receive)
 {
     struct peer *from = message->peer;
     take(receive, message->send_id, message->data,
          message == from->arriving.message ? from->arriving.position : message->size);
 }
 
-void eager_forget(struct message *message)
+ALWAYS_INLINE bool eager_is_whole(const struct message *message)
+{
+    return message->accept == eager_accept && message->send_id == REQUEST_SENT &&
+           message != message->peer->arriving.message;
+}
+
+ALWAYS_INLINE void eager_forget(struct message *message)
 {
     if (message->accept == eager_accept)
         refund(message->peer, message->size);

@@ -44,10 +44,11 @@ bool eager_send_at_once(struct peer *to, const struct envelope *envelope, uint32
 
 bool within_eager_limit(const struct peer *to, const struct buffer *data);
 
-void eager_accept(struct message *message, struct request *receive);
+/* Whether an unexpected message has all its data, and owes its sender no answer. */
+bool eager_is_whole(const struct message *message);
 
-/* Frees what an unexpected message took from its sender's share, if it was eager and will never be received.
- */
+/* Frees what an unexpected message took from its sender's share, if it was eager and no request will accept
+ * it. */
 void eager_forget(struct message *message);
 
 /* rendezvous.c */

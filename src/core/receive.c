@@ -9,10 +9,7 @@ static ALWAYS_INLINE struct envelope pattern_of(const struct endpoint *from)
 static ALWAYS_INLINE void accept_message(struct request *receive, struct message *message)
 {
     match_record(receive, message->peer, &message->envelope, message->label, message->size);
-    if (likely(message->accept == eager_accept))
-        eager_accept(message, receive); /* so that it is inlined */
-    else
-        message->accept(message, receive);
+    message->accept(message, receive);
     message_free(message);
 }
 
@@ -41,6 +38,27 @@ ALWAYS_INLINE struct request *receive_begin(const struct endpoint *from, const s
     struct request *receive = request_new(REQUEST_RECEIVE, from->comm, data);
     receive->envelope = pattern_of(from);
     return likely(list_empty(&self->matching.unexpected)) ? post(receive) : match_or_post(receive);
+}
+
+ALWAYS_INLINE bool messages_are_kept(void)
+{
+    return !list_empty(&self->matching.unexpected);
+}
+
+ALWAYS_INLINE bool receive_kept(const struct endpoint *from, const struct buffer *data,
+                                struct envelope *envelope, size_t *size)
+{
+    struct envelope pattern = pattern_of(from);
+    struct message *message = match_find_message(&pattern);
+    if (!message || unlikely(!eager_is_whole(message) || message->size > data->size))
+        return false;
+    *envelope = message->envelope;
+    *size = message->size;
+    match_take_message(message);
+    buffer_write(data, 0, message->data, message->size);
+    eager_forget(message);
+    message_free(message);
+    return true;
 }
 
 struct request *receive_claimed(struct request *probe, const struct buffer *data)

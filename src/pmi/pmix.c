@@ -158,6 +158,8 @@ static int number_of(pmix_rank_t rank, const char *key)
 
 static void pmix_abort(int status)
 {
+    enum { ABORT_SECONDS = 10 };
+    alarm(ABORT_SECONDS); /* it waits for the server, which may be stuck */
     pmix.abort(status, "", NULL, 0);
 }
 

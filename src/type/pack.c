@@ -6,7 +6,7 @@
 enum direction { PACK, UNPACK };
 
 enum {
-    LONGEST_INLINE_RUN = 256, /* beyond it, calling memcpy pays */
+    LONGEST_INLINE_RUN = 512, /* beyond it, calling memcpy pays */
     TILE = 32,                /* values whose fields are moved together; they must stay in the cache */
     MOST_TILED_FIELDS = 12,
     LARGEST_TILED_VALUE = 256,
@@ -16,11 +16,15 @@ enum {
     MOST_PREFETCHED = 4 * KIB,
 };
 
-static ALWAYS_INLINE void copy_in_steps(char *to, const char *from, size_t size, size_t width)
+/* One move with AVX, and two without. */
+typedef char wide_word __attribute__((vector_size(32), aligned(1), may_alias));
+
+static ALWAYS_INLINE void copy_word(char *to, const char *from, size_t width)
 {
-    for (size_t done = 0; done + width < size; done += width)
-        memcpy(to + done, from + done, width);
-    memcpy(to + size - width, from + size - width, width);
+    if (width == sizeof(wide_word))
+        *(wide_word *)to = *(const wide_word *)from;
+    else
+        memcpy(to, from, width);
 }
 
 /* Equally spaced places. */
@@ -35,45 +39,98 @@ static ALWAYS_INLINE char *next_place(struct places *places)
     return place;
 }
 
-static ALWAYS_INLINE void copy_words(struct places to, struct places from, size_t count, size_t width)
-{
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; i++)
-        memcpy(next_place(&to), next_place(&from), width);
-}
+/* Rows of runs of one size, to be copied. A run's place is that of its row plus its own. */
+struct runs {
+    struct places to_row, from_row;
+    uintptr_t to_stride, from_stride;
+    size_t rows, count, size;
+};
 
-static ALWAYS_INLINE void copy_short_runs(struct places to, struct places from, size_t count, size_t size,
-                                          size_t width)
+/* Each run is one word, two that may overlap, several, or too long for a loop of ours. */
+enum cover { ONE_WORD, TWO_WORDS, MANY_WORDS, MEMCPY };
+
+static ALWAYS_INLINE void copy_run(char *to, const char *from, size_t size, size_t width, enum cover cover)
 {
-    if (size == width) {
-        copy_words(to, from, count, width);
+    if (cover == MEMCPY) {
+        memcpy(to, from, size);
         return;
     }
-    for (size_t i = 0; i < count; i++)
-        copy_ends(next_place(&to), next_place(&from), size, width);
+    copy_word(to, from, width);
+    for (size_t done = width; cover == MANY_WORDS && done + width < size; done += width)
+        copy_word(to + done, from + done, width);
+    if (cover != ONE_WORD)
+        copy_word(to + size - width, from + size - width, width);
 }
 
-/* Chooses a loop by the size once, so that the compiler knows the width of every move inside it. */
-static void copy_runs(struct places to, struct places from, size_t count, size_t size)
+static ALWAYS_INLINE void copy_rows(struct runs runs, size_t width, enum cover cover)
 {
-    if (size == 1)
-        copy_words(to, from, count, 1);
-    else if (size < 4)
-        copy_short_runs(to, from, count, size, 2);
-    else if (size < 8)
-        copy_short_runs(to, from, count, size, 4);
-    else if (size < 16)
-        copy_short_runs(to, from, count, size, 8);
-    else if (size < 32)
-        copy_short_runs(to, from, count, size, 16);
-    else if (size <= 64)
-        copy_short_runs(to, from, count, size, 32);
-    else if (size <= LONGEST_INLINE_RUN)
-        for (size_t i = 0; i < count; i++)
-            copy_in_steps(next_place(&to), next_place(&from), size, 32);
+    for (; runs.rows > 0; runs.rows--) {
+        struct places to = {(uintptr_t)next_place(&runs.to_row), runs.to_stride};
+        struct places from = {(uintptr_t)next_place(&runs.from_row), runs.from_stride};
+        size_t left = runs.count;
+        for (; cover == ONE_WORD && left >= 4; left -= 4)
+#pragma GCC unroll 4
+            for (int i = 0; i < 4; i++)
+                copy_word(next_place(&to), next_place(&from), width);
+        for (; left > 0; left--)
+            copy_run(next_place(&to), next_place(&from), runs.size, width, cover);
+    }
+}
+
+static ALWAYS_INLINE void copy_short_rows(const struct runs *runs, size_t width)
+{
+    if (runs->size == width)
+        copy_rows(*runs, width, ONE_WORD);
     else
-        for (size_t i = 0; i < count; i++)
-            memcpy(next_place(&to), next_place(&from), size);
+        copy_rows(*runs, width, TWO_WORDS);
+}
+
+static ALWAYS_INLINE void copy_wide_rows(const struct runs *runs)
+{
+    if (runs->size <= 2 * sizeof(wide_word))
+        copy_short_rows(runs, sizeof(wide_word));
+    else
+        copy_rows(*runs, sizeof(wide_word), MANY_WORDS);
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2"))) static void copy_wide_rows_with_avx2(const struct runs *runs)
+{
+    copy_wide_rows(runs);
+}
+#endif
+
+/* Chooses a loop by the size once, so that the compiler knows the width of every move inside it. */
+NOINLINE static void copy_runs(const struct runs *runs)
+{
+    size_t size = runs->size;
+    if (size == 1)
+        copy_rows(*runs, 1, ONE_WORD);
+    else if (size < 4)
+        copy_short_rows(runs, 2);
+    else if (size < 8)
+        copy_short_rows(runs, 4);
+    else if (size < 16)
+        copy_short_rows(runs, 8);
+    else if (size < sizeof(wide_word))
+        copy_short_rows(runs, 16);
+    else if (size > LONGEST_INLINE_RUN)
+        copy_rows(*runs, 0, MEMCPY);
+#ifdef __x86_64__
+    else if (__builtin_cpu_supports("avx2"))
+        copy_wide_rows_with_avx2(runs);
+#endif
+    else
+        copy_wide_rows(runs);
+}
+
+/* At each of `rows` places, `count` runs that lie `stride` apart in memory. */
+static ALWAYS_INLINE void move_runs(enum direction direction, struct places memory, struct places packed,
+                                    size_t rows, struct places inner, size_t count, size_t size)
+{
+    memory.at += inner.at;
+    copy_runs(direction == PACK ? &(struct runs){packed, memory, size, inner.stride, rows, count, size}
+                                : &(struct runs){memory, packed, inner.stride, size, rows, count, size});
 }
 
 static ALWAYS_INLINE void move_run(enum direction direction, uintptr_t memory, uintptr_t packed, size_t size)
@@ -122,13 +179,18 @@ static void move_whole(enum direction direction, const struct piece *piece, stru
     const struct shape *shape = piece->shape;
     memory.at += piece->offset;
     if (!shape) {
-        copy_runs(direction == PACK ? packed : memory, direction == PACK ? memory : packed, count,
-                  (size_t)piece->size);
+        struct places to = direction == PACK ? packed : memory, from = direction == PACK ? memory : packed;
+        copy_runs(&(struct runs){to, from, to.stride, from.stride, 1, count, (size_t)piece->size});
         return;
     }
     size_t inner_count = (size_t)shape->count;
     if (inner_count < count && inner_count <= MOST_TILED_FIELDS && piece->size <= LARGEST_TILED_VALUE) {
         move_by_field(direction, shape, memory, packed, count);
+        return;
+    }
+    if (!shape->starts && !shape->pieces->shape) {
+        move_runs(direction, memory, packed, count, (struct places){shape->pieces->offset, shape->stride},
+                  inner_count, (size_t)shape->pieces->size);
         return;
     }
     for (size_t i = 0; i < count; i++, memory.at += memory.stride, packed.at += packed.stride) {
@@ -220,14 +282,19 @@ static void move_part(enum direction direction, const struct piece *piece, uintp
         move_part_of_repeat(direction, shape->pieces, (struct places){memory, shape->stride}, window);
 }
 
-static void move_values(enum direction direction, const struct datatype *type, const void *base,
-                        size_t offset, const void *packed, size_t size)
+static ALWAYS_INLINE void move_values(enum direction direction, const struct datatype *type, const void *base,
+                                      size_t offset, const void *packed, size_t size)
 {
     if (size == 0)
         return;
     struct places values = {(uintptr_t)base, (uintptr_t)type->extent};
     struct window window = {offset, size, (uintptr_t)packed};
-    if (type->dense || offset + size <= (size_t)type->size)
+    if (offset == 0 && size == (size_t)type->size && type->layout.shape && !type->layout.shape->starts)
+        move_whole(direction, type->layout.shape->pieces,
+                   (struct places){values.at + type->layout.offset, type->layout.shape->stride},
+                   (struct places){window.packed, (size_t)type->layout.shape->pieces->size},
+                   (size_t)type->layout.shape->count);
+    else if (type->dense || offset + size <= (size_t)type->size)
         move_part(direction, &type->layout, values.at, window);
     else
         move_part_of_repeat(direction, &type->layout, values, window);
@@ -241,6 +308,7 @@ void type_pack(const struct datatype *type, const void *base, size_t offset, voi
 void type_unpack(const struct datatype *type, void *base, size_t offset, const void *packed, size_t size)
 {
     /* A loop of small moves would have few lines on their way from the writer's CPU at a time. */
+#pragma GCC unroll 4
     for (size_t at = LINE_SIZE; at < MIN(size, (size_t)MOST_PREFETCHED); at += LINE_SIZE)
         __builtin_prefetch((const char *)packed + at);
     move_values(UNPACK, type, base, offset, packed, size);
@@ -252,13 +320,13 @@ void buffer_copy(const struct buffer *to, const struct buffer *from, size_t size
         char staged[STAGE_SIZE];
         for (size_t done = 0; done < size; done += sizeof staged) {
             size_t step = MIN(size - done, sizeof staged);
-            move_values(PACK, from->layout, from->base, done, staged, step);
-            move_values(UNPACK, to->layout, to->base, done, staged, step);
+            type_pack(from->layout, from->base, done, staged, step);
+            type_unpack(to->layout, to->base, done, staged, step);
         }
     } else if (to->layout) {
-        move_values(UNPACK, to->layout, to->base, 0, from->base, size);
+        type_unpack(to->layout, to->base, 0, from->base, size);
     } else if (from->layout) {
-        move_values(PACK, from->layout, from->base, 0, to->base, size);
+        type_pack(from->layout, from->base, 0, to->base, size);
     } else if (size > 0) {
         memmove(to->base, from->base, size);
     }

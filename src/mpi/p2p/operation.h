@@ -18,6 +18,11 @@ struct p2p_operation {
     struct buffer data;
 };
 
+static inline struct endpoint user_endpoint(struct comm *comm, int rank, int tag)
+{
+    return (struct endpoint){.comm = comm, .lane = LANE_USER, .rank = rank, .tag = tag};
+}
+
 COLD int explain_bad_endpoint(struct comm *comm, enum mode mode, int rank, int tag);
 
 static ALWAYS_INLINE bool is_real_endpoint(const struct comm *comm, enum mode mode, int rank, int tag)
@@ -30,7 +35,7 @@ static ALWAYS_INLINE bool is_real_endpoint(const struct comm *comm, enum mode mo
 static ALWAYS_INLINE int prepare_endpoint(struct endpoint *other, enum mode mode, int rank, int tag,
                                           MPI_Comm comm)
 {
-    *other = (struct endpoint){.lane = LANE_USER, .rank = rank, .tag = tag};
+    *other = user_endpoint(NULL, rank, tag);
     TRY(resolve_comm(comm, &other->comm));
     if (likely(is_real_endpoint(other->comm, mode, rank == MPI_PROC_NULL ? 0 : rank, tag)))
         return MPI_SUCCESS;
@@ -61,7 +66,7 @@ static ALWAYS_INLINE bool operation_is_plain(struct p2p_operation *operation, en
     if (unlikely(!communicator))
         return false;
     operation->mode = mode;
-    operation->other = (struct endpoint){&communicator->comm, LANE_USER, rank, tag, 0};
+    operation->other = user_endpoint(&communicator->comm, rank, tag);
     return is_real_endpoint(&communicator->comm, mode, rank, tag) &&
            resolve_plain_buffer(buf, count, datatype, &operation->data);
 }

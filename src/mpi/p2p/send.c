@@ -13,13 +13,20 @@ static int nonblocking(enum mode mode, const void *buf, MPI_Count count, MPI_Dat
     return run_nonblocking(mode, buf, count, datatype, dest, tag, comm, request);
 }
 
-/* MPI_Send and MPI_Isend have this compiled into them, and start again in full if it fails. */
-static ALWAYS_INLINE bool sent_at_once(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
-                                       MPI_Comm comm)
+/* MPI_Send and MPI_Isend try the shortest way first, and keep the others out of line. */
+
+NOINLINE static struct request *begin_plain(const char *call, const void *buf, size_t size, struct comm *comm,
+                                            int dest, int tag)
 {
-    struct p2p_operation send;
-    return operation_is_plain(&send, STANDARD, buf, count, datatype, dest, tag, comm) &&
-           send_short(&send.other, &send.data);
+    struct endpoint to = user_endpoint(comm, dest, tag);
+    struct buffer data = buffer_of_bytes(buf, size);
+    call_set_name(call);
+    return send_begin(&to, &data, false);
+}
+
+NOINLINE static int send_plain(const void *buf, size_t size, struct comm *comm, int dest, int tag)
+{
+    return finish_request(begin_plain("MPI_Send", buf, size, comm, dest, tag), MPI_STATUS_IGNORE);
 }
 
 NOINLINE static int send_in_full(const void *buf, int count, MPI_Datatype datatype, int dest, int tag,
@@ -31,9 +38,12 @@ NOINLINE static int send_in_full(const void *buf, int count, MPI_Datatype dataty
 
 int PMPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm)
 {
-    if (likely(sent_at_once(buf, count, datatype, dest, tag, comm)))
+    struct p2p_operation send;
+    if (unlikely(!operation_is_plain(&send, STANDARD, buf, count, datatype, dest, tag, comm)))
+        return send_in_full(buf, count, datatype, dest, tag, comm);
+    if (likely(send_short(&send.other, &send.data)))
         return MPI_SUCCESS;
-    return send_in_full(buf, count, datatype, dest, tag, comm);
+    return send_plain(buf, send.data.size, send.other.comm, dest, tag);
 }
 EXPORT(MPI_Send);
 
@@ -54,9 +64,13 @@ NOINLINE static int isend_in_full(const void *buf, int count, MPI_Datatype datat
 int PMPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
                MPI_Request *request)
 {
-    if (unlikely(!request || !sent_at_once(buf, count, datatype, dest, tag, comm)))
+    struct p2p_operation send;
+    if (unlikely(!request || !operation_is_plain(&send, STANDARD, buf, count, datatype, dest, tag, comm)))
         return isend_in_full(buf, count, datatype, dest, tag, comm, request);
-    *request = SENT_HANDLE;
+    *request =
+        likely(send_short(&send.other, &send.data))
+            ? SENT_HANDLE
+            : request_handle(begin_plain("MPI_Isend", buf, send.data.size, send.other.comm, dest, tag));
     return MPI_SUCCESS;
 }
 EXPORT(MPI_Isend);

@@ -29,8 +29,8 @@ int resolve_committed_type(struct comm *comm, MPI_Datatype handle, struct dataty
                        type_name(*type));
 }
 
-int resolve_any_buffer(struct comm *comm, const void *base, MPI_Count count, MPI_Datatype handle,
-                       struct buffer *buffer)
+FLATTEN int resolve_any_buffer(struct comm *comm, const void *base, MPI_Count count, MPI_Datatype handle,
+                               struct buffer *buffer)
 {
     if (count == 0 && handle == MPI_DATATYPE_NULL) {
         *buffer = buffer_of_bytes(base, 0);
