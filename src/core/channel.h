@@ -32,6 +32,11 @@ struct link {
     void *room;
     void (*send_room)(const struct link *, size_t size);
 
+    /* Optional, both or neither: a short cut past poll. Peek returns the peer's next packet, or NULL if the
+     * channel has none at hand. Either pass follows, before any poll, or the packet stays where it is. */
+    const void *(*peek)(const struct link *, size_t *size);
+    void (*pass)(const struct link *);
+
     size_t max_packet;     /* larger messages are cut into packets of this size */
     size_t packed_piece;   /* unless 0, strided data is cut this fine, so that both ends work at once */
     size_t eager_limit;    /* at least 8 KiB; may exceed max_packet */

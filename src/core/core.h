@@ -21,11 +21,16 @@ struct request *receive_begin(const struct endpoint *from, const struct buffer *
 /* The first thing that send_begin() tries, for callers in a hurry. True if the message has left. */
 bool send_short(const struct endpoint *to, const struct buffer *data);
 
-/* A receive with no request, for a message that has already arrived whole and fits. False if there is none.
- */
-bool messages_are_kept(void);
-bool receive_kept(const struct endpoint *from, const struct buffer *data, struct envelope *envelope,
-                  size_t *size);
+/* A blocking receive with no request, for an eager message that fits and is here or about to be. If it
+ * returns false it has done nothing. Not for a rank that has threads or is traced. */
+struct receipt {
+    struct envelope envelope;
+    size_t size;
+};
+bool receive_short(const struct endpoint *from, const struct buffer *data, struct receipt *receipt);
+
+/* Whether a wait would begin by spinning. */
+bool wait_may_spin(void);
 
 /* Completes when a message could be received. With `claim`, only receive_claimed() then can, and that frees
  * the probe. */

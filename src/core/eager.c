@@ -221,6 +221,21 @@ ALWAYS_INLINE void on_eager(struct peer *from, const struct eager_packet *packet
     }
 }
 
+ALWAYS_INLINE bool eager_receive_packet(struct peer *from, const struct eager_packet *packet, size_t size,
+                                        const struct envelope *pattern, const struct buffer *data,
+                                        struct receipt *receipt)
+{
+    size_t data_size = size - sizeof *packet; /* huge if the packet is too short */
+    if (unlikely(data_size > data->size || packet->kind != PACKET_EAGER ||
+                 !envelope_fits(pattern, &packet->envelope)))
+        return false;
+    *receipt = (struct receipt){packet->envelope, data_size};
+    buffer_write(data, 0, packet->data, data_size);
+    from->packets_received++;
+    refund(from, data_size);
+    return true;
+}
+
 void on_eager_first(struct peer *from, const struct eager_first_packet *packet, size_t data_size)
 {
     size_t padding = first_data_at(packet->size) - sizeof *packet;

@@ -7,13 +7,6 @@
 
 enum { SHALLOW = 8 };
 
-static ALWAYS_INLINE bool fits(const struct envelope *pattern, const struct envelope *envelope)
-{
-    return pattern->context == envelope->context &&
-           (pattern->tag == envelope->tag || pattern->tag == MPI_ANY_TAG) &&
-           (pattern->source == envelope->source || pattern->source == MPI_ANY_SOURCE);
-}
-
 static unsigned wildcards_in(const struct envelope *pattern)
 {
     return (pattern->tag == MPI_ANY_TAG ? WILD_TAG : 0) |
@@ -90,7 +83,7 @@ ALWAYS_INLINE struct request *match_find_receive(const struct envelope *envelope
     struct list *queue = &self->matching.posted;
     int depth = 0;
     for (struct list *node = queue->next; node != queue; node = node->next) {
-        if (likely(fits(&receive_at(node)->envelope, envelope)))
+        if (likely(envelope_fits(&receive_at(node)->envelope, envelope)))
             return receive_at(node);
         if (receive_at(node)->indexed || ++depth == SHALLOW)
             return look_up_receive(&self->matching, envelope);
@@ -204,7 +197,7 @@ ALWAYS_INLINE struct message *match_find_message(const struct envelope *pattern)
     struct list *queue = &self->matching.unexpected;
     int depth = 0;
     for (struct list *node = queue->next; node != queue; node = node->next) {
-        if (fits(pattern, &message_at(node)->envelope))
+        if (envelope_fits(pattern, &message_at(node)->envelope))
             return message_at(node);
         if (message_at(node)->indexed || ++depth == SHALLOW)
             return look_up_message(&self->matching, pattern);

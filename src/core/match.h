@@ -41,6 +41,13 @@ struct matching {
     size_t spare_size;
 };
 
+static ALWAYS_INLINE bool envelope_fits(const struct envelope *pattern, const struct envelope *envelope)
+{
+    return likely(pattern->context == envelope->context) &&
+           (likely(pattern->tag == envelope->tag) || pattern->tag == MPI_ANY_TAG) &&
+           (likely(pattern->source == envelope->source) || pattern->source == MPI_ANY_SOURCE);
+}
+
 void match_post(struct request *receive);
 void match_withdraw(struct request *receive);
 

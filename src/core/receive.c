@@ -40,25 +40,51 @@ ALWAYS_INLINE struct request *receive_begin(const struct endpoint *from, const s
     return likely(list_empty(&self->matching.unexpected)) ? post(receive) : match_or_post(receive);
 }
 
-ALWAYS_INLINE bool messages_are_kept(void)
+static ALWAYS_INLINE bool receive_kept(const struct envelope *pattern, const struct buffer *data,
+                                       struct receipt *receipt)
 {
-    return !list_empty(&self->matching.unexpected);
-}
-
-ALWAYS_INLINE bool receive_kept(const struct endpoint *from, const struct buffer *data,
-                                struct envelope *envelope, size_t *size)
-{
-    struct envelope pattern = pattern_of(from);
-    struct message *message = match_find_message(&pattern);
+    struct message *message = match_find_message(pattern);
     if (!message || unlikely(!eager_is_whole(message) || message->size > data->size))
         return false;
-    *envelope = message->envelope;
-    *size = message->size;
+    *receipt = (struct receipt){message->envelope, message->size};
     match_take_message(message);
     buffer_write(data, 0, message->data, message->size);
     eager_forget(message);
     message_free(message);
     return true;
+}
+
+/* With no other request to serve, it can watch the one link for a moment. */
+static ALWAYS_INLINE bool receive_from_link(struct peer *from, const struct envelope *pattern,
+                                            const struct buffer *data, struct receipt *receipt)
+{
+    enum { PEEKS = 64 };
+    const struct link *link = from->link;
+    const void *packet;
+    size_t size;
+    if (unlikely(!link->peek))
+        return false;
+    for (int peeks = 0; !(packet = link->peek(link, &size)); peeks++) {
+        if (unlikely(peeks == PEEKS || !wait_may_spin()))
+            return false;
+        block(BLOCK_SPIN, NULL, 0, 0);
+    }
+    if (unlikely(!eager_receive_packet(from, packet, size, pattern, data, receipt)))
+        return false;
+    link->pass(link);
+    return true;
+}
+
+ALWAYS_INLINE bool receive_short(const struct endpoint *from, const struct buffer *data,
+                                 struct receipt *receipt)
+{
+    struct envelope pattern = pattern_of(from);
+    if (!list_empty(&self->matching.unexpected))
+        return receive_kept(&pattern, data, receipt);
+    if (unlikely(self->requests_in_use || from->rank == MPI_ANY_SOURCE))
+        return false;
+    struct peer *peer = self->peers[from->comm->peers[from->rank]];
+    return likely(peer) && receive_from_link(peer, &pattern, data, receipt);
 }
 
 struct request *receive_claimed(struct request *probe, const struct buffer *data)

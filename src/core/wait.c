@@ -34,6 +34,11 @@ static enum block first_resort(void)
     return spins && settings.wait != WAITING_SLEEP ? BLOCK_SPIN : BLOCK_YIELD;
 }
 
+ALWAYS_INLINE bool wait_may_spin(void)
+{
+    return first_resort() == BLOCK_SPIN;
+}
+
 static void learn_from_yield(int64_t began, int64_t ended)
 {
     self->cpu_shared = ended - began > SHARED_YIELD;

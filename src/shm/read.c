@@ -79,25 +79,26 @@ static void prefetch_elsewhere(const struct neighbour *from, const char *packet,
         __builtin_prefetch(from->read_at + 1);
 }
 
-/* Returns whether to read on. */
-NOINLINE static bool read_elsewhere(struct neighbour *from, struct whereabouts where, size_t size)
+NOINLINE static char *find_elsewhere(struct neighbour *from, size_t size)
 {
-    struct shm *shm = from->shm;
-    char *packet = heap_map(&shm->channel, where.name, size);
+    char *packet = heap_map(&from->shm->channel, from->read_at->elsewhere.name, size);
     if (unlikely(!packet))
         fatal_errno("map the shared memory of rank %d", from->rank);
+    from->elsewhere = from->read_at->elsewhere;
     prefetch_elsewhere(from, packet, size);
-    bool more = channel_deliver(from->rank, packet, size);
-    if (where.lane_end) {
-        lane_release(from, &where, packet, size);
+    return from->packet_elsewhere = packet;
+}
+
+NOINLINE static void release_elsewhere(struct neighbour *from, size_t size)
+{
+    if (from->elsewhere.lane_end) {
+        lane_release(from, &from->elsewhere, from->packet_elsewhere, size);
         wake_if_wanting_room(from);
         from->burst += size <= LATENCY_BOUND;
-        return more;
+    } else {
+        block_keep(from->shm, &from->elsewhere);
+        lane_set_limits(from);
     }
-    block_keep(shm, &where);
-    lane_set_limits(from);
-    /* What we have to send should get the block while it is in the cache. */
-    return more && size <= LATENCY_BOUND;
 }
 
 static ALWAYS_INLINE void take_baton(struct neighbour *from, struct slot *baton, size_t size)
@@ -115,7 +116,11 @@ static ALWAYS_INLINE void take_baton(struct neighbour *from, struct slot *baton,
 static ALWAYS_INLINE void pass_slot(struct neighbour *from, uint64_t size_and_flag)
 {
     struct slot *slot = from->read_at, *end = slot + 1;
-    if (size_and_flag > sizeof slot->bytes && size_and_flag < STAMP_ELSEWHERE) {
+    if (likely(size_and_flag <= sizeof slot->bytes)) {
+        /* nothing more to do */
+    } else if (size_and_flag >= STAMP_ELSEWHERE) {
+        release_elsewhere(from, size_and_flag - STAMP_ELSEWHERE);
+    } else {
         /* Data left at the start of a line could pass for a stamp in the next lap. */
         for (end = slot + lines_for(size_and_flag); slot < end; slot++)
             atomic_store_explicit(&slot->stamp, 0, memory_order_relaxed);
@@ -126,12 +131,8 @@ static ALWAYS_INLINE void pass_slot(struct neighbour *from, uint64_t size_and_fl
         report_progress(from);
 }
 
-/* Returns whether to read on. */
-static ALWAYS_INLINE bool read_packet(struct neighbour *from, struct slot *slot, uint64_t size_and_flag)
+static ALWAYS_INLINE void pass_packet(struct neighbour *from, struct slot *slot, uint64_t size_and_flag)
 {
-    bool more = likely(size_and_flag < STAMP_ELSEWHERE)
-                    ? channel_deliver(from->rank, slot->bytes, size_and_flag)
-                    : read_elsewhere(from, slot->elsewhere, size_and_flag - STAMP_ELSEWHERE);
     if (distance_is_due(from->read_stamp))
         distance_take_sample(from);
     from->read_stamp += STAMP_NEXT;
@@ -139,7 +140,13 @@ static ALWAYS_INLINE bool read_packet(struct neighbour *from, struct slot *slot,
         pass_slot(from, size_and_flag);
     else
         take_baton(from, slot, size_and_flag);
-    return more;
+}
+
+NOINLINE static bool deliver_elsewhere(struct neighbour *from, size_t size)
+{
+    bool more = channel_deliver(from->rank, find_elsewhere(from, size), size);
+    /* What we have to send should get the block while it is in the cache. */
+    return more && (size <= LATENCY_BOUND || from->elsewhere.lane_end);
 }
 
 NOINLINE static void end_burst(struct neighbour *from)
@@ -151,29 +158,67 @@ NOINLINE static void end_burst(struct neighbour *from)
 
 NOINLINE static void read_batch(struct neighbour *from, struct slot *slot, uint64_t size_and_flag)
 {
-    for (int left = BATCH;
-         read_packet(from, slot, size_and_flag) && --left && (slot = next_slot(from, &size_and_flag));)
-        continue;
+    bool more;
+    int left = BATCH;
+    do {
+        more = likely(size_and_flag < STAMP_ELSEWHERE)
+                   ? channel_deliver(from->rank, slot->bytes, size_and_flag)
+                   : deliver_elsewhere(from, size_and_flag - STAMP_ELSEWHERE);
+        pass_packet(from, slot, size_and_flag);
+    } while (more && --left && (slot = next_slot(from, &size_and_flag)));
     write_expect_reply(from);
     if (!slot && from->burst)
         end_burst(from);
 }
 
-static ALWAYS_INLINE bool read_ring(struct neighbour *from)
+NOINLINE static bool still_resting(struct neighbour *from)
+{
+    if (clock_now() >= from->rest_until)
+        from->rest_until = 0;
+    return from->rest_until;
+}
+
+static ALWAYS_INLINE struct slot *look(struct neighbour *from, uint64_t *size_and_flag)
 {
     prefetch_reply(from);
-    if (unlikely(from->rest_until)) {
-        if (clock_now() < from->rest_until)
-            return true; /* which keeps the core from sleeping on a packet that we have not looked for */
-        from->rest_until = 0;
-    }
-    uint64_t size_and_flag;
-    struct slot *slot = next_slot(from, &size_and_flag);
-    if (slot)
-        read_batch(from, slot, size_and_flag);
-    else if (unlikely(from->burst))
+    if (unlikely(from->rest_until) && still_resting(from))
+        return NULL;
+    struct slot *slot = next_slot(from, size_and_flag);
+    if (!slot && unlikely(from->burst))
         end_burst(from);
     return slot;
+}
+
+static ALWAYS_INLINE bool read_ring(struct neighbour *from)
+{
+    uint64_t size_and_flag;
+    struct slot *slot = look(from, &size_and_flag);
+    if (slot)
+        read_batch(from, slot, size_and_flag);
+    /* A rest counts as work, or the core might sleep on a packet that we have not looked for. */
+    return slot || from->rest_until;
+}
+
+const void *read_peek(const struct link *link, size_t *size)
+{
+    struct neighbour *from = container_of(link, struct neighbour, link);
+    uint64_t size_and_flag;
+    struct slot *slot = look(from, &size_and_flag);
+    if (!slot)
+        return NULL;
+    from->peeked = slot;
+    from->peeked_size_and_flag = size_and_flag;
+    *size = size_and_flag % STAMP_ELSEWHERE;
+    return likely(size_and_flag < STAMP_ELSEWHERE) ? (void *)slot->bytes : find_elsewhere(from, *size);
+}
+
+void read_pass(const struct link *link)
+{
+    struct neighbour *from = container_of(link, struct neighbour, link);
+    bool in_ring = from->peeked == from->read_at;
+    pass_packet(from, from->peeked, from->peeked_size_and_flag);
+    if (in_ring)
+        write_expect_reply(from);
 }
 
 static void watch(struct shm *shm, struct neighbour *from)

@@ -159,6 +159,8 @@ struct neighbour *shm_neighbour(struct shm *shm, int rank)
     if (!heap_reserve(shm, offset, shm->pair_size))
         fatal_errno("reserve shared memory for talking to rank %d", rank);
     neighbour->link = (struct link){
+        .peek = read_peek,
+        .pass = read_pass,
         .can_get = true,
         .can_put = true,
         .direct_from = 8 * KIB,

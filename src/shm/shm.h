@@ -65,6 +65,10 @@ struct neighbour {
     uint64_t read_stamp, read_lap;
     unsigned burst; /* packets of several lines since we last caught up */
     int64_t rest_until;
+    struct slot *peeked;
+    uint64_t peeked_size_and_flag;
+    struct whereabouts elsewhere; /* of the packet being read, if it is not in its slot */
+    char *packet_elsewhere;
     bool watched;
     uint64_t stamp_at_sweep;
 
@@ -151,6 +155,8 @@ void write_expect_reply(struct neighbour *to); /* makes the best room for one th
 
 /* read.c */
 bool read_poll(struct channel *channel);
+const void *read_peek(const struct link *link, size_t *size);
+void read_pass(const struct link *link);
 
 /* block.c */
 #define BLOCK_PACKET (PACKET_DATA_AT + LINE + 32 * KIB)

@@ -8,14 +8,15 @@ struct exchange {
     void *outgoing_copy; /* of the data that the receive replaces */
 };
 
-static ALWAYS_INLINE int begin(struct exchange *exchange, const void *sendbuf, MPI_Count sendcount,
-                               MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf,
-                               MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
-                               MPI_Comm comm, bool replace)
+/* Begins the send, which puts the message on its way sooner, and leaves the receive prepared. */
+static ALWAYS_INLINE int begin(struct exchange *exchange, struct p2p_operation *receive, const void *sendbuf,
+                               MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag,
+                               void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source,
+                               int recvtag, MPI_Comm comm, bool replace)
 {
-    struct p2p_operation send, receive;
+    struct p2p_operation send;
     TRY(operation_prepare(&send, STANDARD, sendbuf, sendcount, sendtype, dest, sendtag, comm));
-    TRY(operation_prepare(&receive, RECEIVING, recvbuf, recvcount, recvtype, source, recvtag, comm));
+    TRY(operation_prepare(receive, RECEIVING, recvbuf, recvcount, recvtype, source, recvtag, comm));
     exchange->outgoing_copy = NULL;
     if (replace && dest != MPI_PROC_NULL && source != MPI_PROC_NULL) {
         exchange->outgoing_copy = allocate_raw(send.data.size);
@@ -23,10 +24,7 @@ static ALWAYS_INLINE int begin(struct exchange *exchange, const void *sendbuf, M
         buffer_copy(&copy, &send.data, copy.size);
         send.data = copy;
     }
-    /* Neither mode can fail to begin. Sending first puts the message on its way sooner. */
-    operation_begin(&send, &exchange->send);
-    operation_begin(&receive, &exchange->receive);
-    return MPI_SUCCESS;
+    return operation_begin(&send, &exchange->send);
 }
 
 static int blocking(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag,
@@ -34,12 +32,16 @@ static int blocking(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendt
                     MPI_Comm comm, bool replace, MPI_Status *status)
 {
     struct exchange exchange;
-    TRY(begin(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source,
-              recvtag, comm, replace));
+    struct p2p_operation receive;
+    TRY(begin(&exchange, &receive, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype,
+              source, recvtag, comm, replace));
+    bool received = call_is_unguarded() && source != MPI_PROC_NULL && received_at_once(&receive, status);
+    if (!received)
+        operation_begin(&receive, &exchange.receive); /* a receive cannot fail to begin */
     finish_request(exchange.send, MPI_STATUS_IGNORE);
     if (replace)
         free(exchange.outgoing_copy);
-    return finish_request(exchange.receive, status);
+    return received ? MPI_SUCCESS : finish_request(exchange.receive, status);
 }
 
 static bool step(struct request *task)
@@ -60,9 +62,11 @@ static int nonblocking(const void *sendbuf, MPI_Count sendcount, MPI_Datatype se
                        MPI_Comm comm, bool replace, MPI_Request *request)
 {
     struct exchange exchange;
+    struct p2p_operation receive;
     TRY(check_pointer(NULL, request, "request"));
-    TRY(begin(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source,
-              recvtag, comm, replace));
+    TRY(begin(&exchange, &receive, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype,
+              source, recvtag, comm, replace));
+    operation_begin(&receive, &exchange.receive);
     *request =
         request_handle(task_begin(exchange.receive->comm, 0, step, duplicate(&exchange, sizeof exchange)));
     return MPI_SUCCESS;

@@ -5,6 +5,7 @@
 
 #include "mpi/object/communicator.h"
 #include "mpi/p2p/buffered.h"
+#include "mpi/status.h"
 #include "mpi/type/resolve.h"
 
 #define SENT_HANDLE ((MPI_Request)handle_make(HANDLE_REQUEST, REQUEST_SENT))
@@ -69,6 +70,16 @@ static ALWAYS_INLINE bool operation_is_plain(struct p2p_operation *operation, en
     operation->other = user_endpoint(&communicator->comm, rank, tag);
     return is_real_endpoint(&communicator->comm, mode, rank, tag) &&
            resolve_plain_buffer(buf, count, datatype, &operation->data);
+}
+
+/* For an unguarded blocking call. */
+static ALWAYS_INLINE bool received_at_once(const struct p2p_operation *receive, MPI_Status *status)
+{
+    struct receipt receipt;
+    if (!receive_short(&receive->other, &receive->data, &receipt))
+        return false;
+    status_set(status, receipt.envelope.source, receipt.envelope.tag, (int64_t)receipt.size, false);
+    return true;
 }
 
 /* A complete request that says MPI_PROC_NULL in its status. */

@@ -1,6 +1,5 @@
 /* Receives, blocking and not. */
 #include "mpi/p2p/operation.h"
-#include "mpi/status.h"
 
 NOINLINE static int recv_in_full(void *buf, int count, MPI_Datatype datatype, int source, int tag,
                                  MPI_Comm comm, MPI_Status *status)
@@ -9,16 +8,12 @@ NOINLINE static int recv_in_full(void *buf, int count, MPI_Datatype datatype, in
     return run_blocking(RECEIVING, buf, count, datatype, source, tag, comm, status);
 }
 
-NOINLINE static int recv_perhaps_kept(void *buf, size_t size, struct comm *comm, int source, int tag,
-                                      MPI_Status *status)
+NOINLINE static int recv_plain(void *buf, size_t size, struct comm *comm, int source, int tag,
+                               MPI_Status *status)
 {
     struct endpoint from = user_endpoint(comm, source, tag);
     struct buffer data = buffer_of_bytes(buf, size);
-    struct envelope envelope;
-    if (!receive_kept(&from, &data, &envelope, &size))
-        return finish_request(receive_begin(&from, &data), status);
-    status_set(status, envelope.source, envelope.tag, (int64_t)size, false);
-    return MPI_SUCCESS;
+    return finish_request(receive_begin(&from, &data), status);
 }
 
 int PMPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
@@ -28,9 +23,9 @@ int PMPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, 
     if (unlikely(!operation_is_plain(&receive, RECEIVING, buf, count, datatype, source, tag, comm)))
         return recv_in_full(buf, count, datatype, source, tag, comm, status);
     NAME_CALL();
-    if (messages_are_kept())
-        return recv_perhaps_kept(buf, receive.data.size, receive.other.comm, source, tag, status);
-    return finish_request(receive_begin(&receive.other, &receive.data), status);
+    if (received_at_once(&receive, status))
+        return MPI_SUCCESS;
+    return recv_plain(buf, receive.data.size, receive.other.comm, source, tag, status);
 }
 EXPORT(MPI_Recv);
 
