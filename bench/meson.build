@@ -16,7 +16,7 @@ executable(
     'mpibench/measure.c',
     'mpibench/operations.c',
     'mpibench/options.c',
-    'mpibench/placement.c',
+    'mpibench/pattern.c', 'mpibench/placement.c',
     'mpibench/stream.c',
     'mpibench/table.c',
     'mpibench/threads.c',
@@ -46,7 +46,7 @@ endforeach
 
 executable(
   'floor',
-  files('floor/floor.c', 'mpibench/hop.c'),
+  files('floor/floor.c', 'mpibench/hop.c', 'mpibench/pattern.c'),
   install: true,
   install_dir: bench_dir,
 )

@@ -1,6 +1,7 @@
 /* What this machine can do with no MPI in the way: two processes, pinned to the first two CPUs that this
  * one may use, pass a cache line and then move buffers in each of the ways open to a library. */
 #include "../mpibench/hop.h"
+#include "../mpibench/pattern.h"
 
 #include <err.h>
 #include <signal.h>
@@ -16,13 +17,14 @@
 
 enum { SENDER, RECEIVER };
 enum { MIN_SIZE = 1 << 10, MAX_SIZE = 16 << 20, BYTES_PER_FIGURE = 32 << 20, CALL_COST_IN_BYTES = 16 << 10 };
-enum { CHUNK = 8192, CHUNKS = 32 };
+enum { CHUNK = 8192, CHUNKS = 32, PIECE = 32768, PIECES = 64, STRIDE = 8 };
 
 static struct shared {
     struct hop_area hops;
-    struct line arrived[2], filled[CHUNKS], drained;
+    struct line arrived[2], filled[CHUNKS], drained, written[2][PIECES], emptied[2];
     atomic_bool refused; /* the kernel does not allow cross-memory attach */
     _Alignas(4096) char pipe[CHUNKS][CHUNK];
+    char pieces[PIECES][PIECE];
     char source[MAX_SIZE], target[MAX_SIZE];
 } * shared;
 
@@ -108,16 +110,68 @@ static void pipe_by_loop(size_t size)
     pipe_through(size, copy_by_loop);
 }
 
+/* Two copies, there and back through the same memory, so that each side writes lines that it has just read.
+ */
+static void rally(size_t size)
+{
+    static unsigned long count;
+    for (int writer = SENDER; writer <= RECEIVER; writer++) {
+        unsigned long first = count;
+        for (size_t at = 0, slot = 0; at < size; at += PIECE, slot = (slot + 1) % PIECES) {
+            size_t length = size - at < PIECE ? size - at : PIECE;
+            count++;
+            if (side == writer) {
+                if (count - first > PIECES)
+                    line_await(&shared->emptied[writer], count - PIECES);
+                memcpy(shared->pieces[slot], source + at, length);
+                line_post(&shared->written[writer][slot], count);
+            } else {
+                line_await(&shared->written[writer][slot], count);
+                memcpy(target + at, shared->pieces[slot], length);
+                line_post(&shared->emptied[writer], count);
+            }
+        }
+    }
+}
+
+/* What --fresh adds to a transfer. */
+static void write_and_check(size_t size)
+{
+    if (side != RECEIVER)
+        return;
+    write_pattern(source, size, size);
+    if (!pattern_holds(source, size, size))
+        errx(1, "memory does not hold what was written to it.");
+}
+
+/* The packing and unpacking in an exchange of every eighth double. */
+static void pack_and_unpack(size_t size)
+{
+    volatile uint64_t *from = (uint64_t *)source, *to = (uint64_t *)target;
+    uint64_t *packed = (uint64_t *)(side == SENDER ? shared->source : shared->target);
+    size_t count = size / sizeof *packed, places = MAX_SIZE / sizeof *packed;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        packed[i] = from[i * STRIDE % places];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++)
+        to[i * STRIDE % places] = packed[i];
+}
+
 static const struct method {
     const char *title;
     void (*move)(size_t size);
+    int transfers; /* in one move */
 } methods[] = {
-    {"Local memcpy", copy_locally},
-    {"Mapped halves", copy_mapped_halves},
-    {"CMA read", cross_read},
-    {"CMA halves", cross_halves},
-    {"Pipe, memcpy", pipe_by_memcpy},
-    {"Pipe, loop", pipe_by_loop},
+    {"Local memcpy", copy_locally, 1},
+    {"Mapped halves", copy_mapped_halves, 1},
+    {"CMA read", cross_read, 1},
+    {"CMA halves", cross_halves, 1},
+    {"Pipe, memcpy", pipe_by_memcpy, 1},
+    {"Pipe, loop", pipe_by_loop, 1},
+    {"Rally", rally, 2},
+    {"Write, check", write_and_check, 1},
+    {"Pack, unpack", pack_and_unpack, 1},
     {0},
 };
 
@@ -127,11 +181,12 @@ static void print_method(const struct method *method, size_t size)
     double start = 0;
     for (size_t i = 0; i <= iterations; i++) {
         method->move(size);
-        meet();
+        if (method->transfers == 1)
+            meet();
         if (i == 0)
             start = now();
     }
-    double microseconds = 1e6 * (now() - start) / (double)iterations;
+    double microseconds = 1e6 * (now() - start) / (double)iterations / method->transfers;
     if (side == SENDER && atomic_exchange(&shared->refused, false))
         printf("%15s", "refused");
     else if (side == SENDER)

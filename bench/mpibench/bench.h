@@ -1,6 +1,7 @@
 /* The harness that the benchmarks share. They use standard MPI only, so they build against any library. */
 #pragma once
 
+#include "pattern.h"
 #include <mpi.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -88,7 +89,6 @@ void *message_buffer(enum side side, size_t bytes);
 void free_message_buffers(void);
 void *allocate(size_t count, size_t each);
 /* The pattern depends on the seed and the position, so stale and misplaced bytes both show. */
-void write_pattern(void *buffer, size_t bytes, uint64_t seed);
 void check_pattern(const void *buffer, size_t bytes, uint64_t seed);
 
 static inline uint64_t seed_of(uint64_t round, uint64_t sender, uint64_t block)

@@ -1,0 +1,42 @@
+#include "pattern.h"
+
+#include <string.h>
+
+/* Vectors keep --fresh close to what an application's own loops cost. */
+typedef uint64_t words __attribute__((vector_size(16)));
+
+static const uint64_t STEP = 0x9e3779b97f4a7c15;
+
+/* Byte `index` of a pattern's tail, which is too short for a vector. */
+static unsigned char tail_byte(uint64_t seed, size_t index)
+{
+    return (unsigned char)(seed + 37 * index + 1);
+}
+
+void write_pattern(void *buffer, size_t bytes, uint64_t seed)
+{
+    unsigned char *data = buffer;
+    words next = {(seed + 1) * STEP, ~seed * STEP};
+    size_t at = 0;
+#pragma GCC unroll 4
+    for (; at < bytes - bytes % sizeof next; at += sizeof next, next += STEP)
+        memcpy(data + at, &next, sizeof next);
+    for (; at < bytes; at++)
+        data[at] = tail_byte(seed, at);
+}
+
+bool pattern_holds(const void *buffer, size_t bytes, uint64_t seed)
+{
+    const unsigned char *data = buffer;
+    words next = {(seed + 1) * STEP, ~seed * STEP}, found, differences = {0};
+    size_t at = 0;
+#pragma GCC unroll 4
+    for (; at < bytes - bytes % sizeof next; at += sizeof next, next += STEP) {
+        memcpy(&found, data + at, sizeof found);
+        differences |= found ^ next;
+    }
+    uint64_t difference = differences[0] | differences[1];
+    for (; at < bytes; at++)
+        difference |= data[at] ^ tail_byte(seed, at);
+    return !difference;
+}
