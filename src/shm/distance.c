@@ -15,6 +15,7 @@ COLD void distance_take_sample(struct neighbour *from)
         from->dissenting_samples = 0;
     } else if (++from->dissenting_samples == SAMPLES_TO_AGREE) {
         from->dissenting_samples = 0;
+        from->shm->counters[SHM_DISTANCE_CHANGES].value++;
         atomic_store_explicit(&from->out->distant, distant, memory_order_relaxed);
         atomic_store_explicit(&from->in->distant, distant, memory_order_relaxed);
     }

@@ -120,7 +120,8 @@ static struct channel *shm_channel_open(const struct job *job, struct address *m
         .doorbell = -1,
         .counters = {[SHM_DOORBELLS] = {"doorbells rung", 0},
                      [SHM_CMA_CALLS] = {"cross-memory attach calls", 0},
-                     [SHM_MAPPED_COPIES] = {"copies through mapped memory", 0}},
+                     [SHM_MAPPED_COPIES] = {"copies through mapped memory", 0},
+                     [SHM_DISTANCE_CHANGES] = {"changes between near and distant", 0}},
     };
     mine->size = 0;
     list_node(shm);

@@ -85,7 +85,7 @@ struct window {
     struct window *older;
 };
 
-enum shm_counter { SHM_DOORBELLS, SHM_CMA_CALLS, SHM_MAPPED_COPIES, SHM_COUNTERS };
+enum shm_counter { SHM_DOORBELLS, SHM_CMA_CALLS, SHM_MAPPED_COPIES, SHM_DISTANCE_CHANGES, SHM_COUNTERS };
 
 struct shm {
     struct channel channel;

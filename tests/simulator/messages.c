@@ -93,6 +93,14 @@ static void receive(struct actor *actor, struct endpoint from, struct pending ex
         wait_request(probe = probe_begin(&from, manner == 0));
         EXPECT(probe->message_size == size && probe->envelope.tag == expected.tag);
     }
+    struct receipt receipt;
+    if (manner > 4 && receive_short(&from, &data, &receipt)) {
+        expected.request =
+            &(struct request){.data = data, .envelope = receipt.envelope, .message_size = receipt.size};
+        check_receive(&expected);
+        free(expected.memory);
+        return;
+    }
     self->call = "MPI_Irecv";
     expected.request = manner == 0 ? receive_claimed(probe, &data) : receive_begin(&from, &data);
     if (manner == 1)

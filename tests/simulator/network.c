@@ -139,17 +139,6 @@ static void send_room(const struct link *link, size_t size)
     offer_room(path);
 }
 
-static const struct link *connect_to(struct channel *channel, int peer)
-{
-    struct path *path = &port_of(channel)->paths[peer];
-    EXPECT(peer != port_of(channel)->rank);
-    path->port = port_of(channel);
-    path->link = network.link;
-    path->link.room = path->room;
-    path->link.send_room = send_room;
-    return &path->link;
-}
-
 static bool commit(struct channel *channel, int peer, size_t size)
 {
     struct port *port = port_of(channel);
@@ -180,7 +169,7 @@ static void check_allowance(int sender)
     EXPECT(kept <= self->share);
 }
 
-static void deliver(struct flight *packet)
+static void land(const struct flight *packet)
 {
     struct path *path = &ports[packet->from].paths[packet->to];
     path->under_way--;
@@ -190,9 +179,48 @@ static void deliver(struct flight *packet)
     machine_spend(network.overhead);
     history = history * 1000003 + (uint64_t)packet->arrival +
               packet->size * (packet->from * MAX_RANKS + packet->to);
+}
+
+static void deliver(const struct flight *packet)
+{
+    land(packet);
     channel_deliver(packet->from, packet->bytes, packet->size);
     if (network.jitter)
         check_allowance(packet->from);
+}
+
+static const void *peek(const struct link *link, size_t *size)
+{
+    const struct path *path = container_of(link, struct path, link);
+    struct port *port = path->port;
+    struct flight *next = list_empty(&port->arriving) ? NULL : flight_at(port->arriving.next);
+    if (!next || next->transfer || next->from != path - port->paths || next->arrival > clock_now())
+        return NULL;
+    *size = next->size;
+    return next->bytes;
+}
+
+static void pass(const struct link *link)
+{
+    EXPECT(peek(link, &(size_t){0}));
+    struct flight *packet = flight_at(list_pop(&container_of(link, struct path, link)->port->arriving));
+    land(packet);
+    free(packet);
+}
+
+static const struct link *connect_to(struct channel *channel, int peer)
+{
+    struct path *path = &port_of(channel)->paths[peer];
+    EXPECT(peer != port_of(channel)->rank);
+    path->port = port_of(channel);
+    path->link = network.link;
+    path->link.room = path->room;
+    path->link.send_room = send_room;
+    if (network.short_cuts) {
+        path->link.peek = peek;
+        path->link.pass = pass;
+    }
+    return &path->link;
 }
 
 static void finish_transfer(const struct flight *flight)
