@@ -4,7 +4,7 @@ project(
   license: 'MIT',
   meson_version: '>=1.0',
   default_options: [
-    'c_std=c11', 'buildtype=debugoptimized', 'warning_level=2', 'b_lto=true', 'b_lto_threads=2', 'libdir=lib',
+    'c_std=c11', 'optimization=3', 'debug=true', 'warning_level=2', 'b_lto=true', 'b_lto_threads=2', 'libdir=lib',
   ],
 )
 

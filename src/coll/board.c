@@ -1,5 +1,11 @@
 #include "coll/board.h"
 #include "core/shared.h"
+#include "util/spin.h"
+
+/* Short data goes to two cells in turn, so that one can be claimed while the other is read. They are far
+ * enough apart that a reader's prefetcher leaves the other alone. */
+#define SHORT_DATA (2 * KIB)
+#define CELL (4 * KIB)
 
 ALWAYS_INLINE void board_wake(const struct board *board, int index)
 {
@@ -42,14 +48,17 @@ ALWAYS_INLINE char *board_reserve(struct board *board, size_t size, bool on_tray
     if (size > NOTICE_ROOM && !on_tray) {
         /* Going back to the front early keeps repeated calls on the same few pages. */
         uint64_t front = roundup(start, (uint64_t)RING_SIZE); /* a 32-bit mask would cut it short */
-        if (start + size > front || (size <= RING_SIZE / 8 && has_room(board, board->safe, front + 2 * size)))
+        bool second_cell = size <= SHORT_DATA && start % RING_SIZE == CELL;
+        size = size <= SHORT_DATA ? CELL : roundup(size, LINE);
+        if (start + size > front ||
+            (size <= RING_SIZE / 8 && !second_cell && has_room(board, board->safe, front + 2 * size)))
             start = front;
-        end = start + roundup(size, LINE);
+        end = start + size;
     }
     if (unlikely(!has_room(board, board->safe, end)) && !look_for_room(board, end))
         return NULL;
     board->posting = &board->mine->notices[board->round % NOTICES];
-    if (board->batons_held && size <= FIRST_LINE_ROOM) {
+    if (board->batons_held && !on_tray) {
         unsigned desk = board->newest_baton ^ !(board->batons_held >> board->newest_baton & 1);
         board->baton_given = 1U << desk;
         board->posting = &board->seats[desk].desk->baton;
@@ -71,6 +80,9 @@ ALWAYS_INLINE void board_post(struct board *board, const char *data, uint32_t se
                      : data == board->my_tray ? ON_TRAY
                                               : (uint32_t)(data - (const char *)board->mine);
     atomic_store_explicit(&notice->stamp, stamp_of(board, board->me), memory_order_release);
+    if (data != notice->room && data != board->my_tray && length <= SHORT_DATA)
+        for (size_t at = 0; at < length; at += LINE)
+            prefetch_for_writing(board->mine->ring + (data == board->mine->ring ? CELL : 0) + at);
 }
 
 static ALWAYS_INLINE bool is_posted(const struct notice *notice, uint64_t stamp)

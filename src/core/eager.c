@@ -16,8 +16,8 @@
 /* Above this, one copy through mapped memory is worth the handshake. */
 #define MAPPED_EAGER_LIMIT (16 * KIB)
 
-/* Above this, packing all of a message before any is unpacked overflows the cache. */
-#define PACKED_EAGER_LIMIT (64 * KIB)
+/* Above this, ranks that exchange do better to read and write in turn than to write everything first. */
+#define EXCHANGE_EAGER_LIMIT (128 * KIB)
 
 ALWAYS_INLINE bool within_eager_limit(const struct peer *to, const struct buffer *data)
 {
@@ -25,8 +25,10 @@ ALWAYS_INLINE bool within_eager_limit(const struct peer *to, const struct buffer
         return data->size <= (size_t)settings.eager_limit;
     if (data->size > to->link->eager_limit)
         return false;
-    return data->size <= MAPPED_EAGER_LIMIT ||
-           (data->layout ? data->size <= PACKED_EAGER_LIMIT : !peer_can_map(to, data));
+    if (data->size <= MAPPED_EAGER_LIMIT)
+        return true;
+    bool likely_exchange = data->layout || !list_empty(&self->matching.posted);
+    return !peer_can_map(to, data) && (data->size <= EXCHANGE_EAGER_LIMIT || !likely_exchange);
 }
 
 static ALWAYS_INLINE bool may_go_eagerly(const struct peer *to, const struct buffer *data)

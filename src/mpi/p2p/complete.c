@@ -176,17 +176,19 @@ static bool all_complete(int count, const MPI_Request *handles)
     return true;
 }
 
-/* Frees requests from the `first`, as far as they are plain ones that have succeeded. Returns where it
- * stopped. */
+/* Concludes requests from the `first` for as long as they have succeeded. Returns where it stopped. */
 static ALWAYS_INLINE int free_successes(int first, int count, MPI_Request *handles)
 {
     MPI_Request *handle = handles + first;
-    for (; handle < handles + count; *handle++ = MPI_REQUEST_NULL) {
-        if (*handle == SENT_HANDLE)
+    for (; handle < handles + count; handle++) {
+        if (*handle == SENT_HANDLE) {
+            *handle = MPI_REQUEST_NULL;
             continue;
-        struct request *request = request_of_ticket(handle_index(HANDLE_REQUEST, *handle));
+        }
+        struct request *request = active_request(*handle);
         if (unlikely(!request || !request_complete(request) || request->error))
             break;
+        detach(handle);
         request_free(request);
     }
     return (int)(handle - handles);
