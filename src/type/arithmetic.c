@@ -8,7 +8,8 @@
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define INDEPENDENT_ITERATIONS _Pragma("clang loop vectorize(assume_safety)")
 #else
-#define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep")
+/* At -O3 it would unroll the short loop first, and then fail to vectorise it. */
+#define INDEPENDENT_ITERATIONS _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
 #endif
 
 struct operands {
