@@ -37,6 +37,11 @@ def test_hard_use(mpi, case, channel):
     assert_ok(mpi.run(2, PROGRAM, case, env=env))
 
 
+@pytest.mark.parametrize("case", ["strided_send", "collective", "short_sends"])
+def test_receives_that_never_wait_starve_nothing(mpi, case):
+    assert_ok(mpi.run(3, "tests/programs/busy_receiver.c", case))
+
+
 @pytest.mark.parametrize("protocol", ["auto", "get", "put", "coop"])
 @pytest.mark.parametrize("denied", [1, 2])
 def test_without_cross_memory_attach(mpi, protocol, denied):

@@ -228,13 +228,14 @@ ALWAYS_INLINE bool eager_receive_packet(struct peer *from, const struct eager_pa
                                         struct receipt *receipt)
 {
     size_t data_size = size - sizeof *packet; /* huge if the packet is too short */
+    /* One that makes a refund due goes the long way, so that even an endless stream lets others be heard. */
     if (unlikely(data_size > data->size || packet->kind != PACKET_EAGER ||
-                 !envelope_fits(pattern, &packet->envelope)))
+                 !envelope_fits(pattern, &packet->envelope) || eager_cost(data_size) > from->until_refund))
         return false;
+    from->until_refund -= eager_cost(data_size);
     *receipt = (struct receipt){packet->envelope, data_size};
     buffer_write(data, 0, packet->data, data_size);
     from->packets_received++;
-    refund(from, data_size);
     return true;
 }
 

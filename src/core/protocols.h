@@ -44,7 +44,8 @@ bool eager_send_at_once(struct peer *to, const struct envelope *envelope, uint32
 
 bool within_eager_limit(const struct peer *to, const struct buffer *data);
 
-/* Copies the packet's data out, if it is a whole eager message that fits the pattern and the buffer. */
+/* Copies the packet's data out, if it is a whole eager message that fits the pattern and the buffer, and no
+ * credit falls due. */
 bool eager_receive_packet(struct peer *from, const struct eager_packet *packet, size_t size,
                           const struct envelope *pattern, const struct buffer *data, struct receipt *receipt);
 

@@ -177,7 +177,7 @@ NOINLINE static void wait_for_incomplete(struct request *request)
 {
     show_waiting(true);
     /* In a stream, what we wait for is usually there already. */
-    poll_channels();
+    progress();
     if (!request_complete(request))
         wait_at_length(request);
     show_waiting(false);
