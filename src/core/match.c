@@ -5,7 +5,7 @@
 #include "core/rank.h"
 #include "util/memory.h"
 
-enum { SHALLOW = 8 };
+enum { SHALLOW = 8, DEEP = 512 };
 
 static unsigned wildcards_in(const struct envelope *pattern)
 {
@@ -24,11 +24,6 @@ static struct envelope with_wildcards(const struct envelope *envelope, unsigned 
 static struct request *receive_at(struct list *link)
 {
     return container_of(link, struct request, link);
-}
-
-ALWAYS_INLINE void match_post(struct request *receive)
-{
-    list_append(&self->matching.posted, &receive->link);
 }
 
 static ALWAYS_INLINE void unindex_receive(struct request *receive)
@@ -59,11 +54,24 @@ NOINLINE static void index_new_receives(struct matching *matching)
     }
 }
 
+ALWAYS_INLINE void match_post(struct request *receive)
+{
+    struct matching *matching = &self->matching;
+    list_append(&matching->posted, &receive->link);
+    /* Indexing a long queue in one go would hold up the senders, so each look-up pays for one receive in
+     * advance. */
+    if (unlikely(matching->look_ups) && self->requests_in_use > DEEP) {
+        matching->look_ups--;
+        index_new_receives(matching);
+    }
+}
+
 static ALWAYS_INLINE struct request *look_up_receive(struct matching *matching,
                                                      const struct envelope *envelope)
 {
     if (unlikely(!receive_at(matching->posted.previous)->indexed))
         index_new_receives(matching);
+    matching->look_ups++;
     struct request *oldest = NULL;
 #pragma GCC unroll 4
     for (unsigned wildcards = 0; wildcards < PATTERN_COUNT; wildcards++) {

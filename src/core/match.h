@@ -36,7 +36,7 @@ struct matching {
     struct list posted, unexpected; /* oldest first */
     struct index posted_index, unexpected_index;
     size_t posted_by_pattern[PATTERN_COUNT]; /* in the index */
-    uint64_t receives_indexed;
+    uint64_t receives_indexed, look_ups;
     struct message *spare_messages[SIZE_CLASSES];
     size_t spare_size;
 };

@@ -152,8 +152,9 @@ void lane_committed(const struct neighbour *to, size_t size)
         claim_next(&to->lane, room_for(size));
 }
 
-void lane_release(struct neighbour *from, const struct whereabouts *packet, void *memory, size_t size)
+void lane_release(struct neighbour *from, const struct whereabouts *packet, void *memory)
 {
+    size_t size = packet->size;
     /* A distant CPU takes a line that we have written to five times as fast as one that we have only read. */
     if (size <= LATENCY_BOUND && is_distant(from))
         for (size_t at = 0; at < room_for(size); at += LINE)

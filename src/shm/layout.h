@@ -22,9 +22,9 @@ enum {
     MAX_NODE_RANKS = 4096,
 };
 
-/* A stamp is | number of the packet | direction | elsewhere | size |. Numbers start at 1, so fresh memory has
- * no packet. */
-#define STAMP_ELSEWHERE (UINT64_C(1) << 20)
+/* A stamp is | number of the packet | direction | elsewhere | size, if not elsewhere |. Numbers start at 1,
+ * so fresh memory has no packet, and they never wrap. */
+#define STAMP_ELSEWHERE (UINT64_C(1) << 12)
 #define STAMP_DIRECTION (STAMP_ELSEWHERE << 1)
 #define STAMP_NEXT (STAMP_DIRECTION << 1)
 
@@ -32,7 +32,8 @@ enum {
 struct whereabouts {
     uint64_t name;     /* in the heap */
     uint64_t lane_end; /* what to report once it is read; 0 if it is in a block, which the reader keeps */
-    uint32_t block;    /* its number in the set */
+    uint32_t size;
+    uint32_t block; /* its number in the set */
 };
 
 /* A cache line at which a packet may start. It goes on into the lines that follow. */

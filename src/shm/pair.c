@@ -2,7 +2,8 @@
 #include "shm/shm.h"
 
 /* Longer rings are faster, so the peers share out a budget. The shortest make a pair of three pages. */
-enum { LINES_FOR_ALL = 2048, FEWEST_RING_LINES = 82, PACKETS_IN_RING = 24, MOST_PACKET_LINES = 17 };
+enum { LINES_FOR_ALL = 2048, FEWEST_RING_LINES = 82, PACKETS_IN_RING = 24, MOST_PACKET_LINES = 33 };
+static_assert((uint64_t)MOST_PACKET_LINES * LINE < STAMP_ELSEWHERE, "a stamp has room for the size");
 
 static size_t ring_size(const struct shm *shm)
 {

@@ -1,29 +1,26 @@
-/* Receives packets from the other ranks of the node.
- *
- * A reader polls only the rings that it watches. It starts to watch one when its writer knocks, and stops
- * when it has many and that one has gone quiet, so a poll costs as much as there are active peers. */
+/* Receives the packets of another rank of the node. */
 #include "shm/shm.h"
 #include "util/spin.h"
 
-enum { BATCH = 64, REPORTS_PER_LAP = 4, ALWAYS_WATCHED = 8, POLLS_PER_SWEEP = 4096 };
+enum { BATCH = 64, REPORTS_PER_LAP = 4 };
 
 /* A distant reader that keeps up with a burst prefetches lines that are yet to be written, and the writer has
  * to take each one back. So once it has caught up, it lets the writer get ahead. */
 enum { LEAST_BURST = 2, HEAD_START = 500 /* ns */ };
 
-static ALWAYS_INLINE bool holds_next(const struct neighbour *from, const struct slot *slot,
-                                     uint64_t *size_and_flag)
+/* `content` is the packet's size, or STAMP_ELSEWHERE. */
+static ALWAYS_INLINE bool holds_next(const struct neighbour *from, const struct slot *slot, uint64_t *content)
 {
-    *size_and_flag = atomic_load_explicit(&slot->stamp, memory_order_acquire) ^ from->read_stamp;
-    return *size_and_flag < STAMP_DIRECTION;
+    *content = atomic_load_explicit(&slot->stamp, memory_order_acquire) ^ from->read_stamp;
+    return *content <= STAMP_ELSEWHERE;
 }
 
-static ALWAYS_INLINE struct slot *next_slot(const struct neighbour *from, uint64_t *size_and_flag)
+static ALWAYS_INLINE struct slot *next_slot(const struct neighbour *from, uint64_t *content)
 {
-    if (holds_next(from, from->read_at, size_and_flag))
+    if (holds_next(from, from->read_at, content))
         return from->read_at;
     for (unsigned i = from->batons_held; i < BATONS; i++)
-        if (holds_next(from, from->batons[i], size_and_flag))
+        if (holds_next(from, from->batons[i], content))
             return from->batons[i];
     return NULL;
 }
@@ -31,8 +28,7 @@ static ALWAYS_INLINE struct slot *next_slot(const struct neighbour *from, uint64
 /* A reply will likely come in the baton that we used last, and be as long as the one before. */
 static ALWAYS_INLINE void prefetch_reply(const struct neighbour *from)
 {
-    /* Taking it for writing spares our answer a miss. No branch, or the load of its stamp would come first.
-     */
+    /* Taking it for writing spares our answer a miss. After a branch, the stamp's load would come first. */
     prefetch_for_writing(from->baton_to_claim);
     if (likely(from->baton_lines <= 1) || from->batons_held == BATONS)
         return;
@@ -67,8 +63,7 @@ NOINLINE static void report_progress(struct neighbour *from)
     wake_if_wanting_room(from);
 }
 
-/* These misses overlap: the packet's own, that of the slot for our reply, and that of the next piece's slot.
- */
+/* Overlaps three misses: the packet, the slot for our reply, and the slot of the next piece. */
 static void prefetch_elsewhere(const struct neighbour *from, const char *packet, size_t size)
 {
     size_t start = !is_distant(from) ? 0 : size <= LATENCY_BOUND ? size : KIB;
@@ -79,22 +74,23 @@ static void prefetch_elsewhere(const struct neighbour *from, const char *packet,
         __builtin_prefetch(from->read_at + 1);
 }
 
-NOINLINE static char *find_elsewhere(struct neighbour *from, size_t size)
+NOINLINE static char *find_elsewhere(struct neighbour *from)
 {
-    char *packet = heap_map(&from->shm->channel, from->read_at->elsewhere.name, size);
+    from->elsewhere = from->read_at->elsewhere;
+    size_t size = from->elsewhere.size;
+    char *packet = heap_map(&from->shm->channel, from->elsewhere.name, size);
     if (unlikely(!packet))
         fatal_errno("map the shared memory of rank %d", from->rank);
-    from->elsewhere = from->read_at->elsewhere;
     prefetch_elsewhere(from, packet, size);
     return from->packet_elsewhere = packet;
 }
 
-NOINLINE static void release_elsewhere(struct neighbour *from, size_t size)
+NOINLINE static void release_elsewhere(struct neighbour *from)
 {
     if (from->elsewhere.lane_end) {
-        lane_release(from, &from->elsewhere, from->packet_elsewhere, size);
+        lane_release(from, &from->elsewhere, from->packet_elsewhere);
         wake_if_wanting_room(from);
-        from->burst += size <= LATENCY_BOUND;
+        from->burst += from->elsewhere.size <= LATENCY_BOUND;
     } else {
         block_keep(from->shm, &from->elsewhere);
         lane_set_limits(from);
@@ -113,16 +109,14 @@ static ALWAYS_INLINE void take_baton(struct neighbour *from, struct slot *baton,
     write_expect_reply(from);
 }
 
-static ALWAYS_INLINE void pass_slot(struct neighbour *from, uint64_t size_and_flag)
+static ALWAYS_INLINE void pass_slot(struct neighbour *from, uint64_t content)
 {
     struct slot *slot = from->read_at, *end = slot + 1;
-    if (likely(size_and_flag <= sizeof slot->bytes)) {
-        /* nothing more to do */
-    } else if (size_and_flag >= STAMP_ELSEWHERE) {
-        release_elsewhere(from, size_and_flag - STAMP_ELSEWHERE);
-    } else {
+    if (unlikely(content == STAMP_ELSEWHERE)) {
+        release_elsewhere(from);
+    } else if (content > sizeof slot->bytes) {
         /* Data left at the start of a line could pass for a stamp in the next lap. */
-        for (end = slot + lines_for(size_and_flag); slot < end; slot++)
+        for (end = slot + lines_for(content); slot < end; slot++)
             atomic_store_explicit(&slot->stamp, 0, memory_order_relaxed);
         from->burst++;
     }
@@ -131,20 +125,31 @@ static ALWAYS_INLINE void pass_slot(struct neighbour *from, uint64_t size_and_fl
         report_progress(from);
 }
 
-static ALWAYS_INLINE void pass_packet(struct neighbour *from, struct slot *slot, uint64_t size_and_flag)
+COLD static void now_and_then(struct neighbour *from)
 {
-    if (distance_is_due(from->read_stamp))
-        distance_take_sample(from);
-    from->read_stamp += STAMP_NEXT;
-    if (slot == from->read_at)
-        pass_slot(from, size_and_flag);
-    else
-        take_baton(from, slot, size_and_flag);
+    if (from->read_stamp >> 63)
+        fatal(
+            "shm: rank %d has sent this rank 2^49 packets, which is the limit.\nRestart the job from a checkpoint.",
+            from->rank);
+    distance_take_sample(from);
 }
 
-NOINLINE static bool deliver_elsewhere(struct neighbour *from, size_t size)
+static ALWAYS_INLINE void pass_packet(struct neighbour *from, struct slot *slot, uint64_t content)
 {
-    bool more = channel_deliver(from->rank, find_elsewhere(from, size), size);
+    if (distance_is_due(from->read_stamp))
+        now_and_then(from);
+    from->read_stamp += STAMP_NEXT;
+    if (slot == from->read_at)
+        pass_slot(from, content);
+    else
+        take_baton(from, slot, content);
+}
+
+NOINLINE static bool deliver_elsewhere(struct neighbour *from)
+{
+    const char *packet = find_elsewhere(from);
+    size_t size = from->elsewhere.size;
+    bool more = channel_deliver(from->rank, packet, size);
     /* What we have to send should get the block while it is in the cache. */
     return more && (size <= LATENCY_BOUND || from->elsewhere.lane_end);
 }
@@ -156,16 +161,15 @@ NOINLINE static void end_burst(struct neighbour *from)
     from->burst = 0;
 }
 
-NOINLINE static void read_batch(struct neighbour *from, struct slot *slot, uint64_t size_and_flag)
+NOINLINE static void read_batch(struct neighbour *from, struct slot *slot, uint64_t content)
 {
     bool more;
     int left = BATCH;
     do {
-        more = likely(size_and_flag < STAMP_ELSEWHERE)
-                   ? channel_deliver(from->rank, slot->bytes, size_and_flag)
-                   : deliver_elsewhere(from, size_and_flag - STAMP_ELSEWHERE);
-        pass_packet(from, slot, size_and_flag);
-    } while (more && --left && (slot = next_slot(from, &size_and_flag)));
+        more = likely(content != STAMP_ELSEWHERE) ? channel_deliver(from->rank, slot->bytes, content)
+                                                  : deliver_elsewhere(from);
+        pass_packet(from, slot, content);
+    } while (more && --left && (slot = next_slot(from, &content)));
     write_expect_reply(from);
     if (!slot && from->burst)
         end_burst(from);
@@ -178,23 +182,23 @@ NOINLINE static bool still_resting(struct neighbour *from)
     return from->rest_until;
 }
 
-static ALWAYS_INLINE struct slot *look(struct neighbour *from, uint64_t *size_and_flag)
+static ALWAYS_INLINE struct slot *look(struct neighbour *from, uint64_t *content)
 {
     prefetch_reply(from);
     if (unlikely(from->rest_until) && still_resting(from))
         return NULL;
-    struct slot *slot = next_slot(from, size_and_flag);
+    struct slot *slot = next_slot(from, content);
     if (!slot && unlikely(from->burst))
         end_burst(from);
     return slot;
 }
 
-static ALWAYS_INLINE bool read_ring(struct neighbour *from)
+ALWAYS_INLINE bool read_from(struct neighbour *from)
 {
-    uint64_t size_and_flag;
-    struct slot *slot = look(from, &size_and_flag);
+    uint64_t content;
+    struct slot *slot = look(from, &content);
     if (slot)
-        read_batch(from, slot, size_and_flag);
+        read_batch(from, slot, content);
     /* A rest counts as work, or the core might sleep on a packet that we have not looked for. */
     return slot || from->rest_until;
 }
@@ -202,78 +206,27 @@ static ALWAYS_INLINE bool read_ring(struct neighbour *from)
 const void *read_peek(const struct link *link, size_t *size)
 {
     struct neighbour *from = container_of(link, struct neighbour, link);
-    uint64_t size_and_flag;
-    struct slot *slot = look(from, &size_and_flag);
+    uint64_t content;
+    struct slot *slot = look(from, &content);
     if (!slot)
         return NULL;
     from->peeked = slot;
-    from->peeked_size_and_flag = size_and_flag;
-    *size = size_and_flag % STAMP_ELSEWHERE;
-    return likely(size_and_flag < STAMP_ELSEWHERE) ? (void *)slot->bytes : find_elsewhere(from, *size);
+    from->peeked_content = content;
+    const char *packet = likely(content != STAMP_ELSEWHERE) ? (char *)slot->bytes : find_elsewhere(from);
+    *size = likely(content != STAMP_ELSEWHERE) ? content : from->elsewhere.size;
+    return packet;
 }
 
 void read_pass(const struct link *link)
 {
     struct neighbour *from = container_of(link, struct neighbour, link);
     bool in_ring = from->peeked == from->read_at;
-    pass_packet(from, from->peeked, from->peeked_size_and_flag);
+    pass_packet(from, from->peeked, from->peeked_content);
     if (in_ring)
         write_expect_reply(from);
 }
 
-static void watch(struct shm *shm, struct neighbour *from)
+bool read_would_find(const struct neighbour *from)
 {
-    if (from->watched)
-        return;
-    from->watched = true;
-    atomic_store_explicit(&from->in->watched, true, memory_order_relaxed);
-    shm->watched[shm->watched_count++] = from;
-}
-
-COLD static void answer_knocks(struct shm *shm)
-{
-    struct mailbox *mailbox = shm->mailbox;
-    for (uint64_t words = atomic_exchange(&mailbox->knocked_words, 0); words; words &= words - 1) {
-        int word = __builtin_ctzll(words);
-        for (uint64_t bits = atomic_exchange(&mailbox->knocks[word], 0); bits; bits &= bits - 1)
-            watch(shm, shm_neighbour(shm, shm->ranks[64 * word + __builtin_ctzll(bits)]));
-    }
-}
-
-/* Stops watching the rings that have been silent since the last sweep. */
-COLD static void sweep(struct shm *shm)
-{
-    int count = shm->watched_count, silent = 0;
-    shm->polls_since_sweep = 0;
-    for (int i = 0; i < count; i++) {
-        struct neighbour *from = shm->watched[i];
-        if (from->stamp_at_sweep == from->read_stamp) {
-            atomic_store_explicit(&from->in->watched, false, memory_order_relaxed);
-            silent++;
-        }
-    }
-    /* A writer that missed the change has stored its packet by the time this returns. */
-    if (silent)
-        fence_heavy(shm);
-    shm->watched_count = 0;
-    for (int i = 0; i < count; i++) {
-        struct neighbour *from = shm->watched[i];
-        from->watched = false;
-        if (from->stamp_at_sweep != from->read_stamp || next_slot(from, &(uint64_t){0}))
-            watch(shm, from);
-        from->stamp_at_sweep = from->read_stamp;
-    }
-}
-
-bool read_poll(struct channel *channel)
-{
-    struct shm *shm = shm_of(channel);
-    if (unlikely(atomic_load_explicit(&shm->mailbox->knocked_words, memory_order_relaxed)))
-        answer_knocks(shm);
-    if (unlikely(shm->watched_count > ALWAYS_WATCHED) && ++shm->polls_since_sweep == POLLS_PER_SWEEP)
-        sweep(shm);
-    bool any = false;
-    for (int i = 0; i < shm->watched_count; i++)
-        any |= read_ring(shm->watched[i]);
-    return any;
+    return next_slot(from, &(uint64_t){0});
 }

@@ -9,7 +9,7 @@
 /* A packet in a lane or a block starts this far into a line, which puts its data on whole lines. */
 enum { INDENT = LINE - PACKET_DATA_AT };
 
-/* Up to this size, a packet's copy takes less time than fetching its first line from a distant CPU. */
+/* Up to this size, the wait for a distant CPU's first line is much of the time that a packet takes. */
 #define LATENCY_BOUND (8 * KIB + PACKET_DATA_AT)
 
 /* Part of a heap. */
@@ -54,8 +54,10 @@ struct neighbour {
 
     /* Writing */
     struct ring *out;
-    struct slot *write_at, *write_end, *write_limit; /* no packet may start at or after the limit */
-    uint64_t write_stamp, write_lap;                 /* the position of the ring's first slot */
+    struct slot *write_at, *write_end;
+    struct slot *write_limit; /* no packet may start here or after */
+    uint64_t write_stamp;
+    uint64_t write_lap; /* the position of the ring's first slot */
     struct mailbox *mailbox;
     bool needs_no_fence;
 
@@ -63,10 +65,10 @@ struct neighbour {
     struct ring *in;
     struct slot *read_at, *report_at;
     uint64_t read_stamp, read_lap;
-    unsigned burst; /* packets of several lines since we last caught up */
-    int64_t rest_until;
+    unsigned burst;     /* packets of several lines since we last caught up */
+    int64_t rest_until; /* unless 0 */
     struct slot *peeked;
-    uint64_t peeked_size_and_flag;
+    uint64_t peeked_content;
     struct whereabouts elsewhere; /* of the packet being read, if it is not in its slot */
     char *packet_elsewhere;
     bool watched;
@@ -151,12 +153,16 @@ static inline size_t lines_for(size_t packet_size)
 /* write.c */
 void *write_reserve(struct channel *channel, int peer, size_t size);
 bool write_commit(struct channel *channel, int peer, size_t size);
-void write_expect_reply(struct neighbour *to); /* makes the best room for one the link's */
+void write_expect_reply(struct neighbour *to); /* offers the core the best room for one */
 
 /* read.c */
-bool read_poll(struct channel *channel);
+bool read_from(struct neighbour *from); /* true if anything happened */
+bool read_would_find(const struct neighbour *from);
 const void *read_peek(const struct link *link, size_t *size);
 void read_pass(const struct link *link);
+
+/* watch.c */
+bool watch_poll(struct channel *channel);
 
 /* block.c */
 #define BLOCK_PACKET (PACKET_DATA_AT + LINE + 32 * KIB)
@@ -171,7 +177,7 @@ void lane_set_limits(struct neighbour *to);
 void lane_widen(struct neighbour *to, size_t size);
 void *lane_reserve(struct neighbour *to, size_t size);
 void lane_committed(const struct neighbour *to, size_t size);
-void lane_release(struct neighbour *from, const struct whereabouts *packet, void *memory, size_t size);
+void lane_release(struct neighbour *from, const struct whereabouts *packet, void *memory);
 
 /* distance.c: with every so many packets, the writer touches a line and the reader times its arrival. */
 void distance_take_sample(struct neighbour *from);

@@ -1,6 +1,6 @@
 /* Sends packets to another rank of the node. Each goes where the lines are likeliest to be in our own cache:
  *
- *                            a few lines     up to about 1 KiB      longer
+ *                            a few lines     up to about 2 KiB      longer
  *     a reply                a baton         a block                a block
  *     the rest of a burst    the ring        the ring               a block
  *     failing those          the ring        the ring               a lane
@@ -78,10 +78,10 @@ COLD static void get_attention(struct neighbour *to)
         doorbell_ring(shm, mailbox);
 }
 
-static ALWAYS_INLINE void stamp(struct neighbour *to, struct slot *slot, uint64_t size_and_flag)
+static ALWAYS_INLINE void stamp(struct neighbour *to, struct slot *slot, uint64_t content)
 {
     /* Release, paired with the acquire in holds_next(): whoever sees the stamp sees the whole packet. */
-    atomic_store_explicit(&slot->stamp, to->write_stamp | size_and_flag, memory_order_release);
+    atomic_store_explicit(&slot->stamp, to->write_stamp | content, memory_order_release);
     to->write_stamp += STAMP_NEXT;
     /* One packet early, so that it is there when the reader looks. */
     if (distance_is_due(to->write_stamp))
@@ -183,8 +183,9 @@ bool write_commit(struct channel *channel, int peer, size_t size)
         to->link.send_room(&to->link, size);
         return true;
     }
+    shm->reserved.size = (uint32_t)size;
     to->write_at->elsewhere = shm->reserved;
-    stamp(to, to->write_at, STAMP_ELSEWHERE | size);
+    stamp(to, to->write_at, STAMP_ELSEWHERE);
     move_on(to, 1);
     if (shm->reserved.lane_end)
         lane_committed(to, size);

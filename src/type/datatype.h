@@ -40,8 +40,7 @@ static inline void type_release(struct datatype *type)
 struct datatype *type_predefined(MPI_Datatype handle);
 
 /* Move bytes `offset` to `offset + size` of the packed form of the values at `base`, which may be NULL
- * (MPI_BOTTOM). The cost does not grow with `offset`. Tuned for packed bytes that another CPU reads or wrote.
- */
+ * (MPI_BOTTOM). The cost does not grow with `offset`. */
 void type_pack(const struct datatype *type, const void *base, size_t offset, void *packed, size_t size);
 void type_unpack(const struct datatype *type, void *base, size_t offset, const void *packed, size_t size);
 

@@ -4,7 +4,7 @@
 #include "../check.h"
 #include <string.h>
 
-enum { SCENES = 4000, LONGEST_BURST = 80, LONGEST = 600000, STAMP_NUMBER_AT = 22, STAMP_DIRECTION_AT = 21 };
+enum { SCENES = 4000, LONGEST_BURST = 80, LONGEST = 600000, STAMP_NUMBER_AT = 14, STAMP_DIRECTION_AT = 13 };
 
 struct message {
     size_t length;
@@ -16,7 +16,7 @@ static uint64_t messages_between[8][8];
 
 static size_t draw_length(void)
 {
-    static const uint32_t bounds[] = {40, 40, 130, 400, 400, 400, 1200, 1200, 9000};
+    static const uint32_t bounds[] = {40, 40, 130, 400, 400, 400, 1200, 2200, 9000};
     return random_below(&seed, random_below(&seed, 40)  ? bounds[random_below(&seed, 9)]
                                : random_below(&seed, 6) ? 70000
                                                         : LONGEST);

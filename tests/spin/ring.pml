@@ -1,4 +1,4 @@
-/* A Spin model of one direction of a ring (src/shm/write.c, read.c and doorbell.c) and the core's sleep, on CPUs with
+/* A Spin model of one direction of a ring (src/shm/write.c, read.c, watch.c and doorbell.c) and the core's sleep, on CPUs with
  * store buffers (TSO). The writer sends PACKETS packets through SLOTS slots. Either side may sleep whenever it finds
  * nothing to do, and the reader may stop watching the ring. A lost wake-up is a state in which both are stuck.
  *
