@@ -167,6 +167,12 @@ static COLD void give_up_requests(struct plan *plan)
     }
 }
 
+static void check_message(struct plan *plan, const struct step *step, uint32_t label, uint64_t size)
+{
+    if (unlikely(label != step->peer.label || size != step->data.size))
+        plan_disagree(plan, step->peer.rank, label, size, step->peer.label, step->data.size);
+}
+
 /* Frees the requests that have completed. True if none is left. */
 static bool settle(struct plan *plan)
 {
@@ -174,10 +180,8 @@ static bool settle(struct plan *plan)
         struct step *step = &plan->steps[i];
         struct request *request = step->request;
         if (request && request_complete(request)) {
-            if (step->kind == STEP_RECEIVE && !request->cancelled &&
-                unlikely(request->label != step->peer.label || request->message_size != step->data.size))
-                plan_disagree(plan, step->peer.rank, request->label, request->message_size, step->peer.label,
-                              step->data.size);
+            if (step->kind == STEP_RECEIVE && !request->cancelled)
+                check_message(plan, step, request->label, request->message_size);
             request_free(request);
             step->request = NULL;
         }
@@ -198,6 +202,17 @@ static void begin_send(const struct plan *plan, struct step *step)
     step->request = send_begin(&step->peer, &step->data, false);
 }
 
+static void begin_receive(struct plan *plan, struct step *step)
+{
+    /* A blocking call with nothing else to start may as well stay for the message. */
+    bool stays = plan->blocking && (step + 1 == plan->steps + plan->count || step[1].kind == STEP_WAIT);
+    struct receipt receipt;
+    if (stays && !self->lock.in_use && !self->trace && receive_short(&step->peer, &step->data, &receipt))
+        check_message(plan, step, receipt.label, receipt.size);
+    else
+        step->request = receive_begin(&step->peer, &step->data);
+}
+
 static void check_length(struct plan *plan, const struct step *step)
 {
     uint64_t stated;
@@ -215,7 +230,7 @@ static bool take_step(struct plan *plan, struct step *step)
         break;
     case STEP_RECEIVE:
         if (likely(!plan->derailed))
-            step->request = receive_begin(&step->peer, &step->data);
+            begin_receive(plan, step);
         break;
     case STEP_WAIT:
         return settle(plan);
@@ -250,30 +265,41 @@ static void release_types(struct plan *plan)
     }
 }
 
-static bool advance(struct request *task)
+/* True once the last is over. */
+static bool take_steps(struct plan *plan)
 {
-    struct plan *plan = task->state;
     while (plan->next < plan->count && take_step(plan, &plan->steps[plan->next]))
         plan->next++;
-    if (plan->next < plan->count || !settle(plan))
-        return false;
+    return plan->next == plan->count && settle(plan);
+}
 
-    if (unlikely(plan->error)) {
-        task->error = plan->error;
-        task->detail = plan->detail;
-    }
-    release_types(plan);
+static ALWAYS_INLINE void retire(struct plan *plan)
+{
+    if (unlikely(plan->holds_reduction || plan->holds_types))
+        release_types(plan);
     if (unlikely(plan->has_strays))
         comm_hold(plan->comm); /* for ever, like the plan */
     else
         pool_return_plan(plan->state->pool, plan);
+}
+
+static bool advance(struct request *task)
+{
+    struct plan *plan = task->state;
+    if (!take_steps(plan))
+        return false;
+    if (unlikely(plan->error)) {
+        task->error = plan->error;
+        task->detail = plan->detail;
+    }
+    retire(plan);
     return true;
 }
 
 ALWAYS_INLINE struct request *plan_begin(struct plan *plan)
 {
-    if (plan->count > 0 || plan->error || plan->holds_reduction)
+    if ((plan->count > 0 && !take_steps(plan)) || plan->error)
         return task_begin(plan->comm, plan->label, advance, plan);
-    pool_return_plan(plan->state->pool, plan);
+    retire(plan);
     return self->sent; /* nothing is left to do, and this request is always complete */
 }

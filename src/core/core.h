@@ -25,6 +25,7 @@ bool send_short(const struct endpoint *to, const struct buffer *data);
  * returns false it has done nothing. Not for a rank that has threads or is traced. */
 struct receipt {
     struct envelope envelope;
+    uint32_t label;
     size_t size;
 };
 bool receive_short(const struct endpoint *from, const struct buffer *data, struct receipt *receipt);

@@ -233,7 +233,7 @@ ALWAYS_INLINE bool eager_receive_packet(struct peer *from, const struct eager_pa
                  !envelope_fits(pattern, &packet->envelope) || eager_cost(data_size) > from->until_refund))
         return false;
     from->until_refund -= eager_cost(data_size);
-    *receipt = (struct receipt){packet->envelope, data_size};
+    *receipt = (struct receipt){packet->envelope, packet->label, data_size};
     buffer_write(data, 0, packet->data, data_size);
     from->packets_received++;
     return true;

@@ -46,7 +46,7 @@ static ALWAYS_INLINE bool receive_kept(const struct envelope *pattern, const str
     struct message *message = match_find_message(pattern);
     if (!message || unlikely(!eager_is_whole(message) || message->size > data->size))
         return false;
-    *receipt = (struct receipt){message->envelope, message->size};
+    *receipt = (struct receipt){message->envelope, message->label, message->size};
     match_take_message(message);
     buffer_write(data, 0, message->data, message->size);
     eager_forget(message);
