@@ -13,7 +13,7 @@ bool copy_skips_ownership;
 #include <cpuid.h>
 #include <immintrin.h>
 
-#define STRING_MOVE_FROM 2048
+#define STRING_MOVE_ABOVE (4 * KIB)
 
 /* On lines that another core holds, Zen 3 runs this several times faster than the string move in libc. */
 __attribute__((target("avx2"))) static void copy_with_vectors(void *to, const void *from, size_t size)
@@ -29,13 +29,18 @@ __attribute__((target("avx2"))) static void copy_with_vectors(void *to, const vo
     }
 }
 
-/* Zen 5's string move writes whole lines without first fetching them from the core that holds them. */
-static void copy_with_string_move(void *to, const void *from, size_t size)
+/* Zen 5's string move writes whole lines without first fetching them from the core that holds them, but is
+ * slow to start. */
+__attribute__((target("avx512f"))) static void copy_on_zen_5(void *to, const void *from, size_t size)
 {
-    if (size < STRING_MOVE_FROM)
-        copy_with_vectors(to, from, size);
-    else
+    if (size > STRING_MOVE_ABOVE) {
         __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
+        return;
+    }
+    _mm512_storeu_si512(to, _mm512_loadu_si512(from));
+    for (size_t at = 64 - (uintptr_t)to % 64; at + 64 < size; at += 64)
+        _mm512_store_si512((char *)to + at, _mm512_loadu_si512((const char *)from + at));
+    _mm512_storeu_si512((char *)to + size - 64, _mm512_loadu_si512((const char *)from + size - 64));
 }
 
 __attribute__((target("avx2"))) static void copy_with_streaming_stores(void *to, const void *from,
@@ -59,7 +64,8 @@ __attribute__((constructor)) static void choose_copy(void)
         return;
     copy_past_cache = copy_with_streaming_stores;
     __cpuid(1, signature, unused, unused, unused);
-    copy_skips_ownership = __builtin_cpu_is("amd") && (signature >> 20 & 0xff) >= ZEN_5_EXTENDED_FAMILY;
-    copy_long = copy_skips_ownership ? copy_with_string_move : copy_with_vectors;
+    copy_skips_ownership = __builtin_cpu_is("amd") && (signature >> 20 & 0xff) >= ZEN_5_EXTENDED_FAMILY &&
+                           __builtin_cpu_supports("avx512f");
+    copy_long = copy_skips_ownership ? copy_on_zen_5 : copy_with_vectors;
 }
 #endif
