@@ -11,6 +11,7 @@ from .sizes import parse_size
 
 ROOT = Path(__file__).resolve().parent.parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "minimpi"
+PEERS = Path(os.environ.get("MPIBENCH_PEERS") or CACHE / "peers")
 # A shared line took 0.04 to 0.06 us between cores under one L3 cache, and over 0.11 between others, on both
 # Zen 3 and Zen 5. The report shows the groups that it found on either side.
 FAR_ABOVE = 0.08
@@ -106,7 +107,7 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--peers-dir",
         type=Path,
-        default=Path(os.environ.get("MPIBENCH_PEERS") or CACHE / "peers"),
+        default=PEERS,
         metavar="DIR",
         help="where they are kept ($MPIBENCH_PEERS, else ~/.cache/minimpi/peers)",
     )
