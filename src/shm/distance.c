@@ -3,11 +3,12 @@
 #include "shm/shm.h"
 
 /* A line crosses in about 20 ns within a cache, as timed here, and in 100 or more between caches. */
-#define DISTANT_FROM 60
+#define DISTANT_FROM 70
 enum { SAMPLES_TO_AGREE = 2 };
 
 COLD void distance_take_sample(struct neighbour *from)
 {
+    atomic_thread_fence(memory_order_seq_cst); /* or the load would queue behind our own stores */
     int64_t before = clock_now(), began = clock_now();
     (void)atomic_load_explicit(&from->in->sample, memory_order_acquire);
     bool distant = clock_now() - began - (began - before) >= DISTANT_FROM;

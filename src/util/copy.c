@@ -13,7 +13,7 @@ bool copy_skips_ownership;
 #include <cpuid.h>
 #include <immintrin.h>
 
-#define STRING_MOVE_ABOVE (4 * KIB)
+#define STRING_MOVE_FROM (4 * KIB)
 
 /* On lines that another core holds, Zen 3 runs this several times faster than the string move in libc. */
 __attribute__((target("avx2"))) static void copy_with_vectors(void *to, const void *from, size_t size)
@@ -33,7 +33,7 @@ __attribute__((target("avx2"))) static void copy_with_vectors(void *to, const vo
  * slow to start. */
 __attribute__((target("avx512f"))) static void copy_on_zen_5(void *to, const void *from, size_t size)
 {
-    if (size > STRING_MOVE_ABOVE) {
+    if (size >= STRING_MOVE_FROM) {
         __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
         return;
     }
