@@ -18,7 +18,7 @@
 #include <wchar.h>
 
 /* Raise it when ranks would misread each other for a reason that the packet layouts do not show. */
-#define WIRE_VERSION 1
+#define WIRE_VERSION 2
 
 #if defined(__x86_64__)
 #define ARCHITECTURE "x86_64"
