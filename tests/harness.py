@@ -79,8 +79,9 @@ class Installation:
     @functools.cache  # noqa: B019 - installations last as long as the run
     def compile(self, source, *flags):
         """Builds a C file, named from the repository's root, and returns the program's path."""
-        program = self.prefix / "programs" / "_".join([Path(source).stem, *flags]).replace("/", "_")
-        program.parent.mkdir(exist_ok=True)
+        folder = self.prefix / "programs" / str(Path(source).parent).replace("/", "_")
+        program = folder / "_".join([Path(source).stem, *flags]).replace("/", "_")
+        folder.mkdir(parents=True, exist_ok=True)
         options = ["-O1", "-g", "-D_GNU_SOURCE", "-pthread", f"-I{ROOT}/tests", *self.cflags]
         succeed(self.mpicc, *options, ROOT / source, "-o", program, "-lm", *flags)
         return program
